@@ -1,0 +1,50 @@
+EXTENSION = tgraph
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" tgraph.control)
+PG_CONFIG ?= pg_config
+
+MODULE_big = tgraph
+DATA_built = tgraph--$(EXTVERSION).sql
+
+# Files in src/kernels/simd are compiled once for each instruction set.
+ISAS := generic $(if $(findstring x86_64,$(shell $(or $(filter-out cc,$(CC)),cc) -dumpmachine)),avx2 avx512)
+ISA_FLAGS_avx2 = -mavx2 -mfma
+ISA_FLAGS_avx512 = $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+
+SIMD_SOURCES := $(sort $(wildcard src/kernels/simd/*.c))
+SOURCES := $(filter-out $(SIMD_SOURCES),$(sort $(shell find src -name '*.c')))
+OBJS = $(SOURCES:.c=.o) $(foreach isa,$(ISAS),$(SIMD_SOURCES:.c=.$(isa).o))
+
+PG_CPPFLAGS = -Isrc -DTG_VERSION='"$(EXTVERSION)"'
+# Contraction would let the compiler round a row's tail differently from its body.
+PG_CFLAGS = -ffp-contract=off -fno-math-errno -MMD -MP
+SHLIB_LINK = -lm
+
+REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test --load-extension=tgraph --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --load-extension=tgraph
+
+EXTRA_CLEAN = $(OBJS:.o=.d) build
+
+# JIT has nothing to inline here, and bitcode would double the build.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+ifneq ($(wildcard $(PGXS)),)
+include $(PGXS)
+else
+all install installcheck:
+	$(error no PGXS from "$(PG_CONFIG)": install PostgreSQL's server headers, or set PG_CONFIG)
+endif
+
+define simd_rule
+src/kernels/simd/%.$(1).o: src/kernels/simd/%.c
+	$$(COMPILE.c) $$(ISA_FLAGS_$(1)) -DTG_SIMD_ISA=$(1) -o $$@ $$<
+endef
+$(foreach isa,$(ISAS),$(eval $(call simd_rule,$(isa))))
+
+$(DATA_built): $(sort $(wildcard sql/*.sql))
+	cat $^ > $@
+
+-include $(OBJS:.o=.d)
+include test/targets.mk

@@ -1,0 +1,57 @@
+/*
+ * module.c
+ *	  What happens when the library is loaded: settings are defined and kernels chosen.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "fmgr.h"
+#include "utils/guc.h"
+
+#include "kernels/isa.h"
+#include "tensor/tensor.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+#define KERNELS_AUTO (-1)
+
+static int kernels_setting = KERNELS_AUTO;
+
+static const struct config_enum_entry kernels_choices[] = {
+	{"auto", KERNELS_AUTO, false},
+	{"avx512", TG_ISA_AVX512, false},
+	{"avx2", TG_ISA_AVX2, false},
+	{"generic", TG_ISA_GENERIC, false},
+	{NULL, 0, false},
+};
+
+static bool
+check_kernels(int *value, void **extra, GucSource source)
+{
+	if (*value <= (int) tg_isa_best())
+		return true;
+	GUC_check_errdetail("The best kernels that this processor can run are \"%s\".",
+						tg_isa_name(tg_isa_best()));
+	return false;
+}
+
+static void
+assign_kernels(int value, void *extra)
+{
+	tg_isa = value == KERNELS_AUTO ? tg_isa_best() : (TgIsa) value;
+}
+
+void
+_PG_init(void)
+{
+	DefineCustomEnumVariable("tgraph.kernels", "Selects the instruction set that kernels use.",
+							 NULL, &kernels_setting, KERNELS_AUTO, kernels_choices, PGC_USERSET, 0,
+							 check_kernels, assign_kernels, NULL);
+	DefineCustomIntVariable(
+		"tgraph.work_mem", "Sets the most memory that one run or one training may hold.", NULL,
+		&tg_work_mem, tg_work_mem, 1024, MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("tgraph");
+}

@@ -1,0 +1,28 @@
+/*
+ * lookup.h
+ *	  From a MODEL argument, a name or a value, to its session.
+ */
+#ifndef TG_CATALOG_LOOKUP_H
+#define TG_CATALOG_LOOKUP_H
+
+#include "fmgr.h"
+
+#include "model/cache.h"
+
+/* What one call site remembers, so that asking for the same model again is nearly free. */
+typedef struct TgModelRef TgModelRef;
+
+/* It lives in context, and holds its pins there. */
+extern TgModelRef *tg_model_ref_create(MemoryContext context);
+
+/*
+ * Resolves 'churn', 'churn@3' or 'acme.churn' under the active snapshot, with the rights of role.
+ * The result stays pinned until the reference is next used, or goes. version may be NULL.
+ */
+extern TgLoadedModel *tg_model_by_name(TgModelRef *ref, const text *name, Oid role, int32 *version);
+extern TgLoadedModel *tg_model_by_value(TgModelRef *ref, Datum model);
+
+/* A function's MODEL argument of either kind. It stays pinned while the current context lasts. */
+extern TgLoadedModel *tg_model_argument(FunctionCallInfo fcinfo, int argument);
+
+#endif /* TG_CATALOG_LOOKUP_H */

@@ -1,0 +1,19 @@
+/*
+ * compat.h
+ *	  Every difference between the supported PostgreSQL versions, 15 to 18.
+ */
+#ifndef TG_COMPAT_H
+#define TG_COMPAT_H
+
+#if PG_VERSION_NUM < 150000
+#error "tgraph needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+/* PostgreSQL's own spelling changed its name and its place in 18. */
+#define TG_NORETURN __attribute__((noreturn))
+
+#endif /* TG_COMPAT_H */
