@@ -1,0 +1,62 @@
+/*
+ * binding.h
+ *	  Which SQL values go where in a model's inputs, for every form of FEATURES.
+ *
+ * A binding lives in the memory context that it was created in, and its model must outlive it.
+ */
+#ifndef TG_FEATURES_BINDING_H
+#define TG_FEATURES_BINDING_H
+
+#include "access/tupdesc.h"
+#include "fmgr.h"
+
+#include "features/signature.h"
+
+/*
+ * The values that each row will come as. With names they are matched by name. Without, they are
+ * the arguments of predict: one row, JSON object, tensor or literal, or else values by position.
+ */
+typedef struct TgColumns
+{
+	int count;
+	Oid *types;			/* InvalidOid for a dropped column */
+	const char **names; /* in the database's encoding; may be NULL */
+	bool spread;		/* the one value is an array that was marked VARIADIC */
+} TgColumns;
+
+/* A row type's columns, by attribute number. The names point into the descriptor. */
+extern TgColumns tg_columns_of_row(TupleDesc row);
+
+/* A call's arguments from first on. */
+extern TgColumns tg_columns_of_call(FunctionCallInfo fcinfo, int first);
+
+typedef struct TgBinding TgBinding;
+
+/* Raises an error if the columns do not fit the model. Keeps no pointer into columns. */
+extern TgBinding *tg_binding_create(TgLoadedModel *model, const TgColumns *columns);
+
+/* The places (int) of the columns that are read, each once, in the order of the model's inputs. */
+extern const List *tg_binding_columns(const TgBinding *binding);
+
+typedef enum TgRowState
+{
+	TG_ROW_COMPLETE,
+	TG_ROW_MISSING, /* some element is NaN */
+	TG_ROW_VOID		/* something is missing that cannot be fed: the answer is NULL */
+} TgRowState;
+
+/*
+ * One row as a tensor for each of the graph's inputs, batch axis included, in the current memory
+ * context. They are not set for a void row.
+ */
+extern TgRowState tg_binding_read(TgBinding *binding, const Datum *values, const bool *nulls,
+								  TgTensor *inputs);
+
+/*
+ * The same in two steps, for writing straight into a batch. The first gives the row's type for
+ * each input, or NULL for a void row. Strings may point into the values.
+ */
+extern const TgType *tg_binding_begin(TgBinding *binding, const Datum *values, const bool *nulls);
+extern TgRowState tg_binding_write(TgBinding *binding, char *const *inputs);
+
+#endif /* TG_FEATURES_BINDING_H */

@@ -1,0 +1,68 @@
+/*
+ * scorer.h
+ *	  Rows in, answers out. One row a call, the batch node and triggers all score through this:
+ *
+ *		row = tg_scorer_add(scorer, values, nulls);		until tg_scorer_is_full
+ *		tg_scorer_run(scorer);
+ *		tg_scorer_answer(scorer, row, kind, &isnull);	for each row
+ *		tg_scorer_clear(scorer);
+ *
+ * Nothing is allocated for a row that outlives the next tg_scorer_clear.
+ */
+#ifndef TG_FEATURES_SCORER_H
+#define TG_FEATURES_SCORER_H
+
+#include "features/binding.h"
+
+typedef enum TgAnswerKind
+{
+	TG_ANSWER_NUMBER, /* predict: float8 */
+	TG_ANSWER_LABEL,  /* predict_label: text */
+	TG_ANSWER_PROBA,  /* predict_proba: float8[] */
+	TG_ANSWER_TENSOR  /* predict_tensor: tensor */
+} TgAnswerKind;
+
+#define TG_ANSWER_KINDS (TG_ANSWER_TENSOR + 1)
+#define TG_ANSWER_BIT(kind) (1 << (kind))
+
+typedef struct TgScorer TgScorer;
+
+/* The setting tgraph.batch_size. */
+extern int tg_batch_size;
+
+/*
+ * An empty scorer for up to max_rows rows at a time, and for the kinds whose bits are in answers.
+ * It pins the model. It is the caller's until tg_scorer_release, or until the current memory
+ * context is reset. Small ones are then kept with the model, so that asking again is cheap.
+ */
+extern TgScorer *tg_scorer_acquire(TgLoadedModel *model, const TgColumns *columns, int answers,
+								   int max_rows);
+extern void tg_scorer_release(TgScorer *scorer);
+
+extern TgLoadedModel *tg_scorer_model(const TgScorer *scorer);
+
+/* See tg_binding_columns. The other columns' values are never looked at. */
+extern const List *tg_scorer_columns(const TgScorer *scorer);
+
+/*
+ * Copies a row in and returns its number, counting from 0. What reading it takes is left in the
+ * current memory context, which may be reset at once.
+ */
+extern int tg_scorer_add(TgScorer *scorer, const Datum *values, const bool *nulls);
+
+/* May be true before max_rows. No row may be added then. */
+extern bool tg_scorer_is_full(const TgScorer *scorer);
+extern void tg_scorer_run(TgScorer *scorer);
+
+/* In the current memory context. Raises an error if the model has no answer of this kind. */
+extern Datum tg_scorer_answer(TgScorer *scorer, int row, TgAnswerKind kind, bool *isnull);
+extern void tg_scorer_clear(TgScorer *scorer);
+
+/* All of the above for one row. */
+extern Datum tg_scorer_score(TgScorer *scorer, const Datum *values, const bool *nulls,
+							 TgAnswerKind kind, bool *isnull);
+
+/* Raises the error that tg_scorer_answer would, as far as that can be told without a row. */
+extern void tg_answer_check(TgLoadedModel *model, TgAnswerKind kind);
+
+#endif /* TG_FEATURES_SCORER_H */
