@@ -14,7 +14,6 @@
 #define TG_MAX_NODES 1000000
 #define TG_MAX_NESTING 32
 
-/* The one version of each domain that graphs are held in. */
 #define TG_DOMAIN_ONNX ""
 #define TG_DOMAIN_ML "ai.onnx.ml"
 #define TG_DOMAIN_OWN "tgraph"
@@ -83,6 +82,7 @@ typedef struct TgGraph
 	List *outputs;
 	List *properties;		   /* ONNX's metadata_props */
 	struct TgNameIndex *index; /* of values; made on first use */
+	bool lowered;			   /* the compiler made it, so its stable flags hold */
 } TgGraph;
 
 extern TgGraph *tg_graph_create(void);
@@ -100,7 +100,7 @@ extern TgValue *tg_graph_find(TgGraph *graph, const char *name);
 /* Names or renames a value. Raises an error if another has the name. */
 extern void tg_graph_set_name(TgGraph *graph, TgValue *value, const char *name);
 
-/* Gives every unnamed value that is needed a name of its own. */
+/* Gives every unnamed value a name of its own. */
 extern void tg_graph_name_values(TgGraph *graph);
 
 /*

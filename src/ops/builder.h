@@ -31,6 +31,10 @@ typedef struct TgBuilder
 	 */
 	bool lowering;
 	struct TgStore *store;
+
+	/* The builder's own. */
+	bool probing; /* expanding an op only to learn its outputs' types */
+	double folded_bytes;
 } TgBuilder;
 
 /* A builder on a new, empty graph. */
@@ -62,9 +66,9 @@ extern TgValue **tg_builder_copy_node(TgBuilder *builder, const TgNode *node,
 									  TgValue *const *inputs);
 
 /*
- * Adds the nodes of another graph that wanted needs. map is indexed by that graph's value ids: the
- * caller fills in the values that are given, inputs at least, and this fills in the rest. Names are
- * kept if keep_names.
+ * Adds the nodes of another graph that wanted needs; all of them if it is NIL. map is indexed by
+ * that graph's value ids: the caller fills in the values that are given, inputs at least, and this
+ * fills in the rest. Names are kept if keep_names.
  */
 extern void tg_builder_replay(TgBuilder *builder, const TgGraph *graph, const List *wanted,
 							  TgValue **map, bool keep_names);
@@ -79,6 +83,10 @@ extern void tg_builder_replay(TgBuilder *builder, const TgGraph *graph, const Li
 	(tg_builder_node(builder, op_type, attrs, lengthof(((TgValue *[]){__VA_ARGS__})),              \
 					 (TgValue *[]){__VA_ARGS__}, 1)[0])
 #define tg_emit(builder, op_type, ...) tg_emit_with(builder, op_type, NIL, __VA_ARGS__)
+
+/* Computes a node of any graph, a composite one too, from these inputs; NULL where left out. */
+extern void tg_builder_evaluate(const TgNode *node, const TgTensor *const *inputs,
+								TgTensor *outputs);
 
 /* Reshapes to a concrete shape, lengths of 0 included. */
 extern TgValue *tg_emit_reshape(TgBuilder *builder, TgValue *value, TgType shape);

@@ -19,6 +19,12 @@ extern void tg_call_prepare(TgCall *call);
 /* Runs a prepared call whose inputs are all known, into one buffer for each output. */
 extern void tg_call_run(const TgCall *call, void *const *outputs);
 
+/* Prepares and runs an inferred call whose inputs are all known. A view borrows its input. */
+extern void tg_call_evaluate(TgCall *call, TgTensor *outputs);
+
+/* An inferred call whose outputs have no elements is never prepared or run. */
+extern bool tg_call_is_empty(const TgCall *call);
+
 /* The rest is for ops. */
 
 /* Sets of element types. */

@@ -111,6 +111,7 @@ typedef struct TgOp
 	const char *domain; /* NULL for ONNX's default domain */
 	int min_inputs;		/* these are never left out, nor is any input of a variadic op */
 	int max_inputs;
+	int optional_first;		/* but this many leading inputs of a variadic op may be, as Loop's */
 	int min_outputs;		/* 0 means 1 */
 	int max_outputs;		/* 0 means min_outputs */
 	const char *attributes; /* the valid names, separated by spaces; others are refused */
@@ -119,8 +120,8 @@ typedef struct TgOp
 
 	/*
 	 * Replaces the node by other ops, given typed inputs, and fills outputs. An op with expand
-	 * alone is composite. One that also has infer may return false, having emitted nothing, to run
-	 * as itself.
+	 * alone is composite; it returns false if it needs elements that are not known yet, and is then
+	 * expanded for each row. One that also has infer may return false to run as itself.
 	 */
 	bool (*expand)(struct TgBuilder *builder, const TgNode *node, TgValue **outputs);
 
