@@ -1,0 +1,70 @@
+/*
+ * forest.h
+ *	  How importers and trainers describe decision trees, and put them in a graph.
+ *
+ * The trees become one ai.onnx.ml TreeEnsemble that sums them. A base score, an average and a link
+ * are ordinary nodes for the caller to emit after it. A forest lives in the current memory context,
+ * which must be the graph's.
+ */
+#ifndef TG_OPS_FOREST_H
+#define TG_OPS_FOREST_H
+
+#include "kernels/trees.h"
+#include "ops/builder.h"
+
+/* A node's feature, if it is a leaf. */
+#define TG_TREE_LEAF (-1)
+
+/* A tree's target, if each leaf has a value for every target. */
+#define TG_ALL_TARGETS (-1)
+
+/*
+ * The graph property that lists, as a JSON array, the total gain of each column of the trees'
+ * input. With it, nodes_hitrates holds the share of each split's cover that went to its yes branch.
+ */
+#define TG_PROPERTY_TREE_GAINS "tgraph.tree_gains"
+
+typedef struct TgTreeNode
+{
+	int feature;  /* a column of the input, or TG_TREE_LEAF */
+	double cover; /* the weight of the training rows that came here; 0 if unknown */
+
+	/* A split. */
+	TgTreeTest test;
+	bool missing_yes; /* where NaN goes */
+	double threshold; /* exact: it need not be a number of the forest's type */
+	const double *members;
+	int nmembers;
+	int yes; /* places in the tree's array */
+	int no;
+	double gain;
+
+	/* A leaf. */
+	double value;
+	const double *values; /* instead, in a tree for TG_ALL_TARGETS */
+} TgTreeNode;
+
+typedef struct TgForest TgForest;
+
+/* dtype, float32 or float64, is what features are compared in and leaves are summed in. */
+extern TgForest *tg_forest_create(TgDtype dtype, int nfeatures, int ntargets);
+
+/*
+ * Copies the tree whose root is nodes[0]. Nodes may be in any order, and those that the root does
+ * not lead to are ignored. Raises an error for an index out of range or a split reached twice.
+ * Either all trees of a forest are for TG_ALL_TARGETS, or none is.
+ */
+extern void tg_forest_add_tree(TgForest *forest, const TgTreeNode *nodes, int count, int target);
+
+/*
+ * Takes input [N, nfeatures], casts it to the forest's type, and returns the sums [N, ntargets].
+ *
+ * TreeEnsemble gives a leaf one target. So trees for TG_ALL_TARGETS yield their leaves' numbers,
+ * and a Cast, a Gather from a table of values and a ReduceSum follow.
+ */
+extern TgValue *tg_forest_emit(TgBuilder *builder, TgForest *forest, TgValue *input);
+
+/* The arrays of a TreeEnsemble node, with their lengths checked. See also tg_trees_check. */
+extern TgTrees tg_forest_read(const TgNode *node);
+
+#endif /* TG_OPS_FOREST_H */
