@@ -16,4 +16,13 @@
 /* PostgreSQL's own spelling changed its name and its place in 18. */
 #define TG_NORETURN __attribute__((noreturn))
 
+/* The next datum of a forward sort, copied into the current memory context. */
+#if PG_VERSION_NUM >= 160000
+#define tg_tuplesort_copy_datum(sort, value, isnull)                                               \
+	tuplesort_getdatum(sort, true, true, value, isnull, NULL)
+#else
+#define tg_tuplesort_copy_datum(sort, value, isnull)                                               \
+	tuplesort_getdatum(sort, true, value, isnull, NULL)
+#endif
+
 #endif /* TG_COMPAT_H */

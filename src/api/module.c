@@ -11,6 +11,8 @@
 
 #include "kernels/isa.h"
 #include "tensor/tensor.h"
+#include "train/progress.h"
+#include "train/rows.h"
 
 PG_MODULE_MAGIC;
 
@@ -53,5 +55,10 @@ _PG_init(void)
 	DefineCustomIntVariable(
 		"tgraph.work_mem", "Sets the most memory that one run or one training may hold.", NULL,
 		&tg_work_mem, tg_work_mem, 1024, MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("tgraph.progress_interval",
+							"Sets the time between reports on a long training.",
+							"-1 turns them off.", &tg_progress_interval, tg_progress_interval, -1,
+							INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("tgraph");
+	tg_rows_init();
 }
