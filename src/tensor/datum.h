@@ -7,10 +7,30 @@
 
 #include "tensor/tensor.h"
 
+/* Found without search_path, by two look-ups in the system caches. */
+extern Oid tg_tensor_type_oid(void);
+
 /* The elements may point into the datum, or into a detoasted copy in the current context. */
 extern TgTensor tg_tensor_from_datum(Datum datum);
 
+/* Reads only the header of a toasted value. */
+extern TgType tg_tensor_datum_type(Datum datum);
+
 /* Raises an error if the tensor is too large to store, or holds strings that are not text. */
 extern Datum tg_tensor_to_datum(const TgTensor *tensor);
+
+/* A datum whose elements, which may not be strings, the caller is to write at *data. */
+extern Datum tg_tensor_datum_allocate(const TgType *type, void **data);
+
+/* Raises an error if no tensor of this type can be stored. */
+extern void tg_tensor_check_storable(const TgType *type);
+
+/*
+ * PostgreSQL reads a literal before it looks at the column that the literal is for, so text that
+ * names no element type becomes float32 first. This mark says that digits were lost that way, and
+ * keeps the value from passing for a wider one. It is no part of the value.
+ */
+extern void tg_tensor_datum_mark_rounded(Datum datum);
+extern bool tg_tensor_datum_is_rounded(Datum datum);
 
 #endif /* TG_TENSOR_DATUM_H */
