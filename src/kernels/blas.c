@@ -9,12 +9,22 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 #ifdef __APPLE__
 #define LIBRARY "libopenblas.dylib"
 #else
 #define LIBRARY "libopenblas.so.0"
 #endif
+
+static TgIsa
+isa_of(const char *config)
+{
+	if (strstr(config, "SkylakeX") || strstr(config, "Cooperlake") ||
+		strstr(config, "SapphireRapids"))
+		return TG_ISA_AVX512;
+	return strstr(config, "Haswell") || strstr(config, "Zen") ? TG_ISA_AVX2 : TG_ISA_GENERIC;
+}
 
 const TgBlas *
 tg_blas_load(const char **problem)
@@ -39,6 +49,7 @@ tg_blas_load(const char **problem)
 
 	/* The OpenMP build ignores the variable, and another extension may have loaded any build. */
 	set_threads(1);
+	blas.isa = isa_of(blas.config());
 	blas.library = library;
 	return &blas;
 }

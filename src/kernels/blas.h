@@ -5,6 +5,8 @@
 #ifndef TG_KERNELS_BLAS_H
 #define TG_KERNELS_BLAS_H
 
+#include "kernels/isa.h"
+
 /* CBLAS's numbers. */
 #define TG_BLAS_ROW_MAJOR 101
 #define TG_BLAS_AS_IS 111
@@ -13,6 +15,7 @@
 typedef struct TgBlas
 {
 	void *library;
+	TgIsa isa; /* what its kernels use, which may be less than the processor has */
 	void (*sgemm)(int order, int a_form, int b_form, int m, int n, int k, float alpha,
 				  const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc);
 	void (*dgemm)(int order, int a_form, int b_form, int m, int n, int k, double alpha,

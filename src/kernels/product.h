@@ -1,6 +1,6 @@
 /*
  * product.h
- *	  The float32 matrix product, C = clamp(A B + bias + addend).
+ *	  The float32 matrix product, C = clamp(A B * scale + bias + addend).
  *
  * Dense layers, convolutions, their gradients, recurrent layers and attention all come down to it.
  * The order in which an element is summed depends on B's shape and layout alone, so a row of C has
@@ -13,6 +13,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kernels/dtype.h"
 #include "kernels/isa.h"
 
 /*
@@ -61,7 +62,8 @@ typedef struct TgProduct
 	float *c;
 	ptrdiff_t c_stride;
 
-	const float *bias;	 /* one for each column, or NULL */
+	const float *scale;	 /* one for each column, or NULL */
+	const float *bias;	 /* likewise */
 	const float *addend; /* laid out like C, which it may be; or NULL */
 	TgClamp clamp;
 
@@ -89,6 +91,25 @@ typedef struct TgProductKernels
 } TgProductKernels;
 
 TG_KERNEL_FAMILY(TgProductKernels, product)
+
+/* A product of any numeric type: C = A B, or C += A B. Strides count elements. */
+typedef struct TgPlainProduct
+{
+	TgDtype dtype;
+	int64_t rows;
+	int64_t depth;
+	int64_t columns;
+	const void *a;
+	ptrdiff_t a_strides[2];
+	const void *b;
+	ptrdiff_t b_strides[2];
+	void *c;
+	ptrdiff_t c_stride;
+	bool accumulate;
+} TgPlainProduct;
+
+/* Integers wrap around. */
+extern void tg_product_plain(const TgPlainProduct *product);
 
 /* A row-major matrix, or the transpose of one, as B. */
 static inline TgWeights

@@ -58,8 +58,7 @@ offset(TgAxis axis, int64_t index)
 static bool
 element_is_right(const TgProduct *p, const TgWeights *b, int64_t i, int64_t j, double precision)
 {
-	double sum =
-		(p->bias ? p->bias[j] : 0) + (double) (p->addend ? p->addend[i * p->c_stride + j] : 0);
+	double sum = 0;
 	double size = 2;
 
 	for (int64_t k = 0; k < b->depth; k++)
@@ -70,6 +69,8 @@ element_is_right(const TgProduct *p, const TgWeights *b, int64_t i, int64_t j, d
 		sum += term;
 		size += term * term;
 	}
+	sum = sum * (p->scale ? p->scale[j] : 1) + (p->bias ? p->bias[j] : 0) +
+		  (p->addend ? p->addend[i * p->c_stride + j] : 0);
 	if (p->clamp.active)
 		sum = fmin(fmax(sum, p->clamp.low), p->clamp.high);
 	return fabs(p->c[i * p->c_stride + j] - sum) <= precision * sqrt(size);
@@ -106,6 +107,7 @@ product_is_right(const TgProductKernels *kernels, Form form, int64_t m, int64_t 
 				   .b = b,
 				   .c = random_floats(m * (n + 1)),
 				   .c_stride = n + 1,
+				   .scale = options & 16 ? random_floats(n) : NULL,
 				   .bias = options & 1 ? random_floats(n) : NULL,
 				   .addend = options & 2 ? random_floats(m * (n + 1)) : NULL,
 				   .clamp = {(options & 4) != 0, -0.5F, 2},
@@ -145,6 +147,7 @@ product_is_right(const TgProductKernels *kernels, Form form, int64_t m, int64_t 
 	free((void *) b.data);
 	free(packed);
 	free(p.c);
+	free((void *) p.scale);
 	free((void *) p.bias);
 	free((void *) p.addend);
 	return right;

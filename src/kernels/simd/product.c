@@ -237,6 +237,8 @@ dot_run(const TgProduct *p, int64_t row, int64_t column, int row_step, int colum
 			ptrdiff_t at = (row + i * row_step) * p->c_stride + j;
 			float sum = sums[i];
 
+			if (p->scale != NULL)
+				sum *= p->scale[j];
 			if (p->bias != NULL)
 				sum += p->bias[j];
 			if (p->addend != NULL)
@@ -384,6 +386,7 @@ multiply_block(const TgProduct *p, Block block, int64_t depth)
 		if (p->poll != NULL)
 			p->poll();
 		tile.columns = tg_least(TILE_COLUMNS, p->b.columns - j);
+		tile.scale = p->scale != NULL ? p->scale + j : NULL;
 		tile.bias = p->bias != NULL && block.first_step == 0 ? p->bias + j : NULL;
 		choose_panel(p, &block, j, &tile);
 		multiply_panel(p, &block, j, &tile);
@@ -398,6 +401,7 @@ multiply_nothing(const TgProduct *product)
 	TgProduct p = *product;
 
 	p.a = zero;
+	p.scale = NULL;
 	p.a_rows = p.a_depth = (TgAxis){0};
 	for (int64_t j = 0; j < product->b.columns; j += TILE_COLUMNS)
 	{

@@ -26,6 +26,7 @@ typedef struct Tile
 	float *c;
 	ptrdiff_t c_stride;
 	int64_t columns;
+	const float *scale;
 	const float *bias;
 	const float *addend;
 	TgClamp clamp;
@@ -62,6 +63,9 @@ tile_finish(const Tile *tile, TgFloats sums[TILE_ROWS][TILE_VECTORS], int rows, 
 	float *c = tile->c;
 	ptrdiff_t stride = tile->c_stride;
 
+	if (tile->scale != NULL)
+		FOR_EACH_SUM(r, v)
+			sums[r][v] *= LOAD_SUM(tile->scale, v);
 	if (tile->bias != NULL)
 		FOR_EACH_SUM(r, v)
 			sums[r][v] += LOAD_SUM(tile->bias, v);
