@@ -128,6 +128,8 @@ tg_value_is_constant(const TgValue *value)
 	return value->producer == NULL && value->known.data != NULL;
 }
 
+extern bool tg_node_inputs_are_typed(const TgNode *node);
+
 /* A UTF-8 name in the database's encoding, for a message or a result. */
 extern const char *tg_name_text(const char *name);
 

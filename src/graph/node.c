@@ -1,6 +1,6 @@
 /*
  * node.c
- *	  Reading a node's attributes, and errors that name a node.
+ *	  Reading a node's inputs and attributes, and errors that name a node.
  */
 #include "postgres.h"
 
@@ -34,6 +34,15 @@ tg_node_error(const TgNode *node, int sqlstate, const char *format, ...)
 	ereport(ERROR, errcode(sqlstate),
 			errmsg("%s node \"%s\": %s", tg_name_text(node->op_type), tg_name_text(name),
 				   problem.data));
+}
+
+bool
+tg_node_inputs_are_typed(const TgNode *node)
+{
+	for (int i = 0; i < node->ninputs; i++)
+		if (node->inputs[i] != NULL && !tg_value_is_typed(node->inputs[i]))
+			return false;
+	return true;
 }
 
 static TG_NORETURN void

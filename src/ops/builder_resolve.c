@@ -15,15 +15,6 @@
 #define SMALL_VALUE_BYTES 4096
 
 static bool
-inputs_are_typed(const TgNode *node)
-{
-	for (int i = 0; i < node->ninputs; i++)
-		if (node->inputs[i] != NULL && !tg_value_is_typed(node->inputs[i]))
-			return false;
-	return true;
-}
-
-static bool
 keeps_nodes(const TgBuilder *builder)
 {
 	return !builder->lowering || builder->probing;
@@ -152,7 +143,7 @@ tg_builder_resolve(TgBuilder *builder, TgNode *node)
 	TgGraph *graph = builder->graph;
 	TgValue **expansion;
 
-	if (!inputs_are_typed(node))
+	if (!tg_node_inputs_are_typed(node))
 		return node->outputs;
 	if (!builder->lowering)
 	{

@@ -25,7 +25,7 @@ typedef struct TgRequest
 
 /*
  * The session lives in the current memory context, and must outlive its runners. It never changes
- * the graph, and keeps to the kernel set that is current now. With no store it makes its own.
+ * the graph. With no store it makes its own.
  */
 extern TgSession *tg_session_create(const TgGraph *graph, TgStore *store);
 

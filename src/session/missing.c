@@ -1,0 +1,89 @@
+/*
+ * missing.c
+ *	  Following missing features through a run.
+ *
+ * A missing feature enters as NaN. Some ops pass it on or have a rule for it; any other might turn
+ * it into an ordinary number, as a comparison would. So a row that has a missing feature is lost
+ * if a NaN reaches such an op, or a fetch. Rows without one are never looked at.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "ops/call.h"
+#include "session/plan.h"
+
+static bool
+takes_missing(const TgNode *node)
+{
+	return (node->op->flags & (TG_OP_TAKES_MISSING | TG_OP_VIEW)) != 0;
+}
+
+bool *
+tg_missing_trace(const TgPlan *plan)
+{
+	bool *reached = palloc0(list_length(plan->graph->values));
+	ListCell *cell;
+
+	foreach(cell, plan->graph->inputs)
+	{
+		const TgValue *input = lfirst(cell);
+
+		reached[input->id] = tg_dtype_is_float(input->known.type.dtype);
+	}
+	foreach(cell, plan->graph->nodes)
+	{
+		const TgNode *node = lfirst(cell);
+		bool passes = false;
+
+		for (int i = 0; takes_missing(node) && i < node->ninputs; i++)
+			passes |= node->inputs[i] != NULL && reached[node->inputs[i]->id];
+		for (int i = 0; i < node->noutputs; i++)
+			reached[node->outputs[i]->id] =
+				passes && tg_dtype_is_float(node->outputs[i]->known.type.dtype);
+	}
+	return reached;
+}
+
+static bool
+has_nan(TgDtype dtype, const void *elements, int64 count)
+{
+	bool found = false;
+
+	for (int64 i = 0; dtype == TG_FLOAT32 && i < count; i++)
+		found |= isnan(((const float *) elements)[i]) != 0;
+	for (int64 i = 0; dtype == TG_FLOAT64 && i < count; i++)
+		found |= isnan(((const double *) elements)[i]) != 0;
+	return found;
+}
+
+bool
+tg_missing_in(const TgTensor *tensor)
+{
+	return has_nan(tensor->type.dtype, tensor->data, tg_type_count(&tensor->type));
+}
+
+void
+tg_missing_check(const TgRunner *runner, const TgValue *value, int rows, const bool *missing,
+				 bool *lost)
+{
+	TgOperand operand;
+	int64 count;
+
+	if (!runner->plan->may_be_missing[value->id])
+		return;
+	operand = tg_runner_operand(runner, value);
+	count = tg_type_count(operand.type);
+	for (int row = 0; row < rows; row++)
+		if (missing[row] && !lost[row])
+			lost[row] = has_nan(operand.type->dtype, tg_operand_row(&operand, row), count);
+}
+
+void
+tg_missing_check_node(const TgRunner *runner, const TgNode *node, int rows, const bool *missing,
+					  bool *lost)
+{
+	for (int i = 0; !takes_missing(node) && i < node->ninputs; i++)
+		if (node->inputs[i] != NULL)
+			tg_missing_check(runner, node->inputs[i], rows, missing, lost);
+}
