@@ -21,7 +21,6 @@ typedef struct TgColumns
 	int count;
 	Oid *types;			/* InvalidOid for a dropped column */
 	const char **names; /* in the database's encoding; may be NULL */
-	bool spread;		/* the one value is an array that was marked VARIADIC */
 } TgColumns;
 
 /* A row type's columns, by attribute number. The names point into the descriptor. */
