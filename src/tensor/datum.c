@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -114,6 +115,23 @@ tg_tensor_from_datum(Datum datum)
 	if (stored->dtype == TG_STRING)
 		tensor.data = read_strings(tensor.data, tg_type_count(&tensor.type));
 	return tensor;
+}
+
+TgTensor *
+tg_tensors_from_array(Datum datum, int *count)
+{
+	ArrayType *array = DatumGetArrayTypeP(datum);
+	TgTensor *tensors;
+	Datum *elements;
+	bool *nulls;
+
+	deconstruct_array(array, ARR_ELEMTYPE(array), -1, false, TYPALIGN_DOUBLE, &elements, &nulls,
+					  count);
+	tensors = palloc0(*count * sizeof(TgTensor));
+	for (int i = 0; i < *count; i++)
+		if (!nulls[i])
+			tensors[i] = tg_tensor_from_datum(elements[i]);
+	return tensors;
 }
 
 /* Whatever can be stored must be printable, or it could not be dumped. */

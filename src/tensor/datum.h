@@ -13,6 +13,9 @@ extern Oid tg_tensor_type_oid(void);
 /* The elements may point into the datum, or into a detoasted copy in the current context. */
 extern TgTensor tg_tensor_from_datum(Datum datum);
 
+/* The elements of a tensor[] in storage order. NULL comes back with the type TG_UNTYPED. */
+extern TgTensor *tg_tensors_from_array(Datum array, int *count);
+
 /* Reads only the header of a toasted value. */
 extern TgType tg_tensor_datum_type(Datum datum);
 

@@ -1,0 +1,100 @@
+/*
+ * spelling.c
+ *	  Names as people type them: loosely equal, or nearly right.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/varlena.h"
+
+#include "graph/spelling.h"
+
+/* The distance takes time by the product of the lengths. */
+#define MAX_COMPARED_BYTES 255
+
+bool
+tg_spelling_equal(const char *name, const char *word, size_t length)
+{
+	const char *end = word + length;
+
+	for (;; name++, word++)
+	{
+		while (*name == '_')
+			name++;
+		while (word < end && *word == '_')
+			word++;
+		if (*name == '\0' || word == end)
+			return *name == '\0' && word == end;
+		if (pg_ascii_tolower(*name) != pg_ascii_tolower(*word))
+			return false;
+	}
+}
+
+/* Fills folded with the name as tg_spelling_equal sees it, cut short, and returns its length. */
+static int
+fold(const char *name, char *folded)
+{
+	int length = 0;
+
+	for (; *name != '\0' && length < MAX_COMPARED_BYTES; name++)
+		if (*name != '_')
+			folded[length++] = IS_HIGHBIT_SET(*name) ? *name & 0x7F : pg_ascii_tolower(*name);
+	return length;
+}
+
+int
+tg_spelling_errhint(const char *name, const List *names, const char *fallback)
+{
+	char wanted[MAX_COMPARED_BYTES];
+	int length = fold(name, wanted);
+	int least = length / 2 + 2;
+	const char *nearest = NULL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		char candidate[MAX_COMPARED_BYTES];
+		int candidate_length = fold(lfirst(cell), candidate);
+		int distance = varstr_levenshtein_less_equal(wanted, length, candidate, candidate_length, 1,
+													 1, 1, least, true);
+
+		CHECK_FOR_INTERRUPTS();
+		if (distance < least)
+		{
+			least = distance;
+			nearest = lfirst(cell);
+		}
+	}
+	if (nearest != NULL)
+		return errhint("Perhaps you meant \"%s\".", tg_name_text(nearest));
+	return fallback ? errhint("%s", fallback) : 0;
+}
+
+void
+tg_graph_unknown_name(const TgGraph *graph, const char *name, List *more)
+{
+	ListCell *cell;
+
+	foreach(cell, graph->values)
+	{
+		const TgValue *value = lfirst(cell);
+
+		if (value->name != NULL)
+			more = lappend(more, unconstify(char *, value->name));
+	}
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("unknown name \"%s\"", tg_name_text(name)),
+			tg_spelling_errhint(name, more, NULL));
+}
+
+TgValue *
+tg_graph_lookup(TgGraph *graph, const char *name)
+{
+	const char *utf8 = pg_server_to_any(name, (int) strlen(name), PG_UTF8);
+	TgValue *value = tg_graph_find(graph, utf8);
+
+	if (value == NULL)
+		tg_graph_unknown_name(graph, utf8, NIL);
+	return value;
+}
