@@ -4,6 +4,7 @@ PG_CONFIG ?= pg_config
 
 MODULE_big = tgraph
 DATA_built = tgraph--$(EXTVERSION).sql
+SCRIPTS = src/client/tgraph-push
 
 # Files in src/kernels/simd are compiled once for each instruction set.
 ISAS := generic $(if $(findstring x86_64,$(shell $(or $(filter-out cc,$(CC)),cc) -dumpmachine)),avx2 avx512)

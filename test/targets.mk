@@ -10,7 +10,29 @@ TAP = $(wildcard test/t/*.pl)
 BENCH = $(filter-out harness,$(basename $(notdir $(wildcard test/bench/*.py))))
 CONFORMANCE = $(basename $(notdir $(wildcard test/conformance/*.py)))
 
-.PHONY: unit tap bench conformance
+.PHONY: demo test lint print-lint-flags unit tap bench conformance dist deb
+
+# Installs what is missing, and gives the command after it the PostgreSQL to use.
+SET_UP = PG_CONFIG=$$(test/set-up) && export PG_CONFIG &&
+
+demo:
+	@$(SET_UP) test/with-postgres psql -Xq -f test/demo/demo.sql
+
+test:
+	@$(SET_UP) test/with-postgres test/run
+
+lint:
+	@test/lint
+
+print-lint-flags:
+	@echo $(subst -I/,-isystem/,$(CPPFLAGS)) -DTG_SIMD_ISA=avx2 $(if $(filter avx2,$(ISAS)),$(ISA_FLAGS_avx2))
+
+dist:
+	@mkdir -p build
+	git archive --prefix=tgraph-$(EXTVERSION)/ --output=build/tgraph-$(EXTVERSION).tar.gz HEAD
+
+deb:
+	@$(SET_UP) test/make-deb $(EXTVERSION)
 
 build/unit/%: test/unit/%.c $(KERNEL_OBJS)
 	@mkdir -p $(@D)
@@ -20,16 +42,17 @@ unit: $(UNIT_TESTS)
 	prove --exec '' $^
 
 tap:
-	test/with-postgres test/run-tap $(TAP)
+	@$(SET_UP) test/with-postgres test/run-tap $(TAP)
 
 $(PYTHON):
+	test/install-packages python3-venv
 	python3 -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --requirement test/requirements.txt || (rm -r $(PEERS); false)
 
-run_python = PYTHONPATH=test test/with-postgres sh -ec 'for name in $(2); do $(PYTHON) -m $(1).$$name; done'
+run_python = $(SET_UP) PYTHONPATH=test test/with-postgres sh -ec 'for name in $(2); do $(PYTHON) -m $(1).$$name; done'
 
 bench: | $(PYTHON)
-	SERVER_OPTIONS='-c shared_buffers=4GB -c max_wal_size=8GB' $(call run_python,bench,$(BENCH))
+	@export SERVER_OPTIONS='-c shared_buffers=4GB -c max_wal_size=8GB' && $(call run_python,bench,$(BENCH))
 
 conformance: | $(PYTHON)
-	$(call run_python,conformance,$(CONFORMANCE))
+	@$(call run_python,conformance,$(CONFORMANCE))

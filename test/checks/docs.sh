@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Runs the sql blocks of each page of the manual, in order, in a database of the page's own.
+set -euo pipefail
+
+pages=(README.md docs/*.md)
+echo "1..${#pages[@]}"
+for page in "${pages[@]}"; do
+	script=$(awk '/^ *```/ { inside = ($1 == "```sql"); next } inside' "$page")
+	grep -q '^CREATE EXTENSION tgraph;' <<<"$script" || script="CREATE EXTENSION tgraph; $script"
+	createdb manual
+	if output=$(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null manual <<<"$script" 2>&1); then
+		echo "ok - $page"
+	else
+		echo "not ok - $page" && echo "$output" >&2
+	fi
+	dropdb manual
+done
