@@ -64,7 +64,10 @@ extern void tg_forest_add_tree(TgForest *forest, const TgTreeNode *nodes, int co
  */
 extern TgValue *tg_forest_emit(TgBuilder *builder, TgForest *forest, TgValue *input);
 
-/* The arrays of a TreeEnsemble node, with their lengths checked. See also tg_trees_check. */
+/* The arrays of a TreeEnsemble node whose input is typed. Only their lengths are checked. */
 extern TgTrees tg_forest_read(const TgNode *node);
+
+/* Raises an error unless tg_trees_check accepts them. */
+extern void tg_forest_check(const TgNode *node, const TgTrees *trees);
 
 #endif /* TG_OPS_FOREST_H */
