@@ -102,6 +102,9 @@ typedef struct TgCall
 /* Only compiler passes emit it; files and users cannot. */
 #define TG_OP_INTERNAL 0x20
 
+/* As TG_OP_TAKES_MISSING, but only where the first output is of a float type. */
+#define TG_OP_PASSES_MISSING 0x40
+
 /* For max_inputs and max_outputs. */
 #define TG_VARIADIC INT_MAX
 

@@ -51,20 +51,31 @@ value_in_row(const TgRunner *runner, const TgValue *value, const Row *row)
 	return (TgTensor){*operand.type, tg_operand_row(&operand, row->number)};
 }
 
+/* A copy of a node whose inputs are known to be those of one row. */
+static TgNode *
+node_in_row(const TgRunner *runner, const TgNode *node, const Row *row)
+{
+	TgNode *copy = memcpy(palloc(sizeof(TgNode)), node, sizeof(TgNode));
+	TgValue *inputs = palloc(sizeof(TgValue) * node->ninputs);
+
+	copy->inputs = palloc0(sizeof(TgValue *) * node->ninputs);
+	for (int i = 0; i < node->ninputs; i++)
+		if (node->inputs[i] != NULL)
+		{
+			inputs[i] = *node->inputs[i];
+			inputs[i].known = value_in_row(runner, node->inputs[i], row);
+			copy->inputs[i] = &inputs[i];
+		}
+	return copy;
+}
+
 static void
 run_node(const TgRunner *runner, const TgNode *node, void **memo, const Row *row)
 {
 	const TgPlan *plan = runner->plan;
-	TgCall *call = tg_call_create(node, TG_PURPOSE_ONCE, plan->store);
-	TgTensor *inputs = palloc(sizeof(TgTensor) * node->ninputs);
+	TgCall *call = tg_call_create(node_in_row(runner, node, row), TG_PURPOSE_ONCE, plan->store);
 	TgTensor *outputs = &row->values[plan->places[node->outputs[0]->id].index];
 
-	for (int i = 0; i < node->ninputs; i++)
-		if (node->inputs[i] != NULL)
-		{
-			inputs[i] = value_in_row(runner, node->inputs[i], row);
-			call->in[i] = &inputs[i];
-		}
 	call->memo = memo;
 	call->memo_context = runner->context;
 	if (tg_call_infer(call))

@@ -16,7 +16,9 @@
 static bool
 takes_missing(const TgNode *node)
 {
-	return (node->op->flags & (TG_OP_TAKES_MISSING | TG_OP_VIEW)) != 0;
+	return (node->op->flags & TG_OP_TAKES_MISSING) ||
+		   ((node->op->flags & (TG_OP_PASSES_MISSING | TG_OP_VIEW)) &&
+			tg_dtype_is_float(node->outputs[0]->known.type.dtype));
 }
 
 bool *
