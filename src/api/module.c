@@ -10,6 +10,7 @@
 #include "utils/guc.h"
 
 #include "kernels/isa.h"
+#include "model/cache.h"
 #include "tensor/tensor.h"
 #include "train/progress.h"
 #include "train/rows.h"
@@ -59,6 +60,14 @@ _PG_init(void)
 							"Sets the time between reports on a long training.",
 							"-1 turns them off.", &tg_progress_interval, tg_progress_interval, -1,
 							INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("tgraph.cache_size",
+							"Sets the most memory that a connection's loaded models may take.",
+							NULL, &tg_cache_size, tg_cache_size, 0, MAX_KILOBYTES, PGC_USERSET,
+							GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("tgraph.shared_size",
+							"Sets the most space that weights shared by all connections may take.",
+							"0 turns sharing off.", &tg_shared_size, tg_shared_size, 0,
+							MAX_KILOBYTES, PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("tgraph");
 	tg_rows_init();
 }

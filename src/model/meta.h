@@ -38,6 +38,9 @@ typedef struct TgMeta
 	const char *proba_output; /* one probability for each class, or only the second of two */
 } TgMeta;
 
+extern const char *tg_task_name(TgTask task);
+
+/* Both borrow the strings. What a graph does not say is NULL or NIL. */
 extern TgMeta *tg_meta_read(const TgGraph *graph);
 extern void tg_meta_write(TgGraph *graph, const TgMeta *meta);
 

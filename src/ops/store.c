@@ -3,7 +3,8 @@
  *	  A session's prepared weights.
  *
  * A block is made in a context of its own, which the store adopts only once it is filled, so an
- * error or a cancel leaves nothing half made.
+ * error or a cancel leaves nothing half made. A shared store looks for a block among those of other
+ * backends first, and exchanges one that it had to make for a shared copy.
  */
 #include "postgres.h"
 
@@ -12,18 +13,31 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "ops/registry.h"
 #include "ops/store.h"
+
+/* Smaller blocks are not worth a file. */
+#define MIN_SHARED_BYTES (32 * 1024)
+
+/* How much of a block is written between checks for interrupts. */
+#define WRITE_STEP (1024 * 1024)
 
 struct TgStore
 {
 	MemoryContext context;
 	HTAB *blocks; /* made on first use */
+
+	/* Only in a shared store. */
+	const char *model_key;
+	List *mapped; /* TgShared: the model, then the blocks */
+	size_t mapped_bytes;
 };
 
 struct TgPacker
 {
 	MemoryContext context;
 	void *block;
+	size_t size;
 };
 
 typedef struct Block
@@ -55,6 +69,32 @@ tg_store_create(void)
 	return store;
 }
 
+static void
+add_mapped(TgStore *store, const TgShared *shared)
+{
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
+
+	store->mapped = lappend(store->mapped, unconstify(TgShared *, shared));
+	store->mapped_bytes += shared->size;
+	MemoryContextSwitchTo(caller);
+}
+
+TgStore *
+tg_store_create_shared(const char *key, const TgShared *model)
+{
+	TgStore *store = tg_store_create();
+
+	store->model_key = pstrdup(key);
+	add_mapped(store, model);
+	return store;
+}
+
+size_t
+tg_store_shared_bytes(const TgStore *store)
+{
+	return store->mapped_bytes;
+}
+
 void *
 tg_packer_allocate(TgPacker *packer, size_t bytes)
 {
@@ -62,6 +102,7 @@ tg_packer_allocate(TgPacker *packer, size_t bytes)
 											  MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 
 	packer->block = (void *) TYPEALIGN(TG_ALIGNMENT, memory);
+	packer->size = bytes;
 	return packer->block;
 }
 
@@ -80,9 +121,54 @@ make_block(TgPackFn pack, const void *argument)
 	return packer;
 }
 
+static const void *
+read_packed(const void *argument, size_t offset, size_t *count)
+{
+	const TgPacker *packer = argument;
+
+	*count = Min(WRITE_STEP, packer->size - offset);
+	return (const char *) packer->block + offset;
+}
+
+/* *shared is NULL if the block had to stay private. */
+static TgPacker
+share_block(TgStore *store, const char *key, TgPackFn pack, const void *argument,
+			const TgShared **shared)
+{
+	const char *full_key = psprintf("%s %s %s", store->model_key, tg_isa_name(tg_isa), key);
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext mapping = AllocSetContextCreate(caller, "tgraph weights", ALLOCSET_SMALL_SIZES);
+	TgPacker packer = {0};
+	ListCell *cell;
+
+	MemoryContextSwitchTo(mapping);
+	*shared = tg_shared_find(full_key);
+	MemoryContextSwitchTo(caller);
+	if (*shared == NULL)
+	{
+		packer = make_block(pack, argument);
+		MemoryContextSwitchTo(mapping);
+		if (packer.size >= MIN_SHARED_BYTES)
+			*shared = tg_shared_publish(full_key, packer.size, read_packed, &packer);
+		MemoryContextSwitchTo(caller);
+		if (*shared == NULL)
+		{
+			MemoryContextDelete(mapping);
+			return packer;
+		}
+		MemoryContextDelete(packer.context);
+
+		/* What it was packed from may never be read again. */
+		foreach(cell, store->mapped)
+			tg_shared_rest(lfirst(cell));
+	}
+	return (TgPacker){mapping, unconstify(void *, (*shared)->bytes), (*shared)->size};
+}
+
 const void *
 tg_store_get(TgStore *store, const char *key, TgPackFn pack, const void *argument)
 {
+	const TgShared *shared = NULL;
 	Block *block;
 	TgPacker packer;
 
@@ -105,11 +191,17 @@ tg_store_get(TgStore *store, const char *key, TgPackFn pack, const void *argumen
 	if (block != NULL)
 		return block->bytes;
 
-	packer = make_block(pack, argument);
+	/* Once a plug-in has replaced an op, a key may mean other bytes here than elsewhere. */
+	if (store->model_key != NULL && tg_registry_generation == 0)
+		packer = share_block(store, key, pack, argument, &shared);
+	else
+		packer = make_block(pack, argument);
 	key = MemoryContextStrdup(packer.context, key);
 	block = hash_search(store->blocks, &key, HASH_ENTER, NULL);
 	block->bytes = packer.block;
 	MemoryContextSetParent(packer.context, store->context);
+	if (shared != NULL)
+		add_mapped(store, shared);
 	return block->bytes;
 }
 

@@ -9,6 +9,7 @@
 #define TG_OPS_STORE_H
 
 #include "ops/op.h"
+#include "ops/shared.h"
 
 typedef struct TgStore TgStore;
 typedef struct TgPacker TgPacker;
@@ -21,6 +22,12 @@ extern void *tg_packer_allocate(TgPacker *packer, size_t bytes);
 
 /* The store lives in the current memory context. */
 extern TgStore *tg_store_create(void);
+
+/* A store whose large blocks all backends share, for the model that is mapped under this key. */
+extern TgStore *tg_store_create_shared(const char *key, const TgShared *model);
+
+/* Of the model and the blocks. */
+extern size_t tg_store_shared_bytes(const TgStore *store);
 
 /* The block under key, made by pack on first use. With no store it goes in the current context. */
 extern const void *tg_store_get(TgStore *store, const char *key, TgPackFn pack,

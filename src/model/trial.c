@@ -1,0 +1,413 @@
+/*
+ * trial.c
+ *	  Finding out whether a graph can run, and what shapes its outputs have.
+ *
+ * Ops see only concrete shapes, so lengths stand in for the inputs' unknown ones until a choice
+ * compiles. An output's axis is unknown if it changes with them.
+ *
+ * Each attempt has a memory context of its own. Its errors are caught without a subtransaction,
+ * which a parallel plan could not start: building, compiling and running hold nothing but memory.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "model/model_internal.h"
+#include "ops/builder.h"
+#include "session/session.h"
+
+/* What stands in for the unknown lengths of the inputs' first axes, and of their other axes. */
+typedef struct Lengths
+{
+	int64 first;
+	int64 other;
+} Lengths;
+
+typedef struct Trial
+{
+	const TgGraph *graph;
+	Lengths lengths;
+	double fill;		 /* every element of the inputs in a run */
+	TgType *outputs;	 /* TG_UNTYPED where the data decides */
+	bool data_dependent; /* the data decides some value's shape */
+} Trial;
+
+typedef void (*TrialFn)(Trial *trial);
+
+static const int64 guesses[] = {1, 2, 3, 4, 12, 32, 224};
+
+/* NULL if it went well. A cancel, a lack of memory or a fault of our own is raised. */
+static ErrorData *
+attempt(TrialFn step, Trial *trial)
+{
+	MemoryContext work =
+		AllocSetContextCreate(CurrentMemoryContext, "tgraph trial", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(work);
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		step(trial);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		switch (ERRCODE_TO_CATEGORY(geterrcode()))
+		{
+			case ERRCODE_DATA_EXCEPTION:
+			case ERRCODE_FEATURE_NOT_SUPPORTED:
+			case ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION:
+			case ERRCODE_PROGRAM_LIMIT_EXCEEDED:
+				break;
+			default:
+				PG_RE_THROW();
+		}
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(work);
+	return error;
+}
+
+static TgType
+input_type(const TgValue *input, Lengths lengths)
+{
+	TgType type = input->declared->type;
+
+	for (int axis = 0; axis < type.rank; axis++)
+		if (type.dims[axis] == TG_UNKNOWN_DIM)
+			type.dims[axis] = axis == 0 ? lengths.first : lengths.other;
+	return type;
+}
+
+static void
+check_nodes(Trial *trial)
+{
+	tg_builder_from(trial->graph, 0);
+}
+
+static void
+infer_outputs(Trial *trial)
+{
+	const TgGraph *graph = trial->graph;
+	TgBuilder *builder = tg_builder_create();
+	TgValue **map = palloc0(sizeof(TgValue *) * list_length(graph->values));
+	ListCell *cell;
+
+	foreach(cell, graph->inputs)
+	{
+		const TgValue *input = lfirst(cell);
+		TgDeclared concrete = {.type = input_type(input, trial->lengths)};
+
+		map[input->id] = tg_builder_input(builder, input->name, &concrete);
+	}
+	tg_builder_replay(builder, graph, graph->outputs, map, true);
+	foreach(cell, graph->outputs)
+		trial->outputs[foreach_current_index(cell)] =
+			map[((TgValue *) lfirst(cell))->id]->known.type;
+	trial->data_dependent = false;
+	foreach(cell, builder->graph->values)
+		trial->data_dependent |= !tg_value_is_typed(lfirst(cell));
+}
+
+static void
+compile(Trial *trial)
+{
+	const TgGraph *graph = trial->graph;
+	TgType *types = palloc(sizeof(TgType) * list_length(graph->inputs));
+	TgRequest request = {TG_PURPOSE_ROWS, graph->inputs, types, graph->outputs};
+	ListCell *cell;
+
+	infer_outputs(trial);
+	foreach(cell, graph->inputs)
+		types[foreach_current_index(cell)] = input_type(lfirst(cell), trial->lengths);
+	tg_session_plan(tg_session_create(graph, NULL), &request);
+}
+
+static void
+run(Trial *trial)
+{
+	const TgGraph *graph = trial->graph;
+	TgTensor *feeds = palloc(sizeof(TgTensor) * list_length(graph->inputs));
+	TgTensor *results;
+	ListCell *cell;
+
+	foreach(cell, graph->inputs)
+	{
+		TgTensor *feed = tg_tensor_create(input_type(lfirst(cell), trial->lengths));
+		int64 count = trial->fill != 0 ? tg_type_count(&feed->type) : 0;
+
+		for (int64 i = 0; i < count; i++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (feed->type.dtype == TG_STRING)
+				((TgString *) feed->data)[i] = tg_string("1");
+			else
+				tg_tensor_set_double(feed, i, trial->fill);
+		}
+		feeds[foreach_current_index(cell)] = *feed;
+	}
+	results = tg_session_run(tg_session_create(graph, NULL), graph->inputs, feeds, graph->outputs);
+	for (int i = 0; i < list_length(graph->outputs); i++)
+		trial->outputs[i] = results[i].type;
+}
+
+static Trial
+trial_create(const TgGraph *graph, Lengths lengths)
+{
+	return (Trial){graph, lengths,
+				   .outputs = palloc0(sizeof(TgType) * list_length(graph->outputs))};
+}
+
+/* Whether the input's first axis, or any other, has an unknown length. */
+static bool
+is_open(const TgValue *input, bool first)
+{
+	const TgType *type = &input->declared->type;
+
+	for (int axis = first ? 0 : 1; axis < (first ? Min(type->rank, 1) : type->rank); axis++)
+		if (type->dims[axis] == TG_UNKNOWN_DIM)
+			return true;
+	return false;
+}
+
+static bool
+any_is_open(const TgGraph *graph, bool first)
+{
+	ListCell *cell;
+
+	foreach(cell, graph->inputs)
+		if (is_open(lfirst(cell), first))
+			return true;
+	return false;
+}
+
+/*
+ * Looks for lengths that compile. False if there are none to be guessed, unless the graph is to
+ * blame: only a batch is unknown, or every guess fails alike.
+ */
+static bool
+find_lengths(Trial *trial, int64 width)
+{
+	bool first_open = any_is_open(trial->graph, true);
+	bool other_open = any_is_open(trial->graph, false);
+	ErrorData *first_error;
+	bool alike = true;
+
+	trial->lengths = (Lengths){1, other_open && width > 0 ? width : 1};
+	first_error = attempt(compile, trial);
+	if (first_error == NULL)
+		return true;
+
+	/* The first axis is grown last, as it is most often a batch. */
+	for (int grow_first = !other_open; grow_first <= (int) first_open; grow_first++)
+		for (int i = grow_first; i < (int) lengthof(guesses); i++)
+		{
+			ErrorData *error;
+
+			trial->lengths = (Lengths){grow_first ? guesses[i] : 1, guesses[i]};
+			error = attempt(infer_outputs, trial);
+			if (error == NULL && (error = attempt(compile, trial)) == NULL)
+				return true;
+			alike &= strcmp(error->message, first_error->message) == 0;
+		}
+	if (!other_open || alike)
+		ReThrowError(first_error);
+	return false;
+}
+
+/* The name that the inputs give to their first axes, or to their others, if they agree on one. */
+static const char *
+axis_name(const TgGraph *graph, bool first)
+{
+	const char *name = NULL;
+	ListCell *cell;
+
+	foreach(cell, graph->inputs)
+	{
+		const TgDeclared *declared = ((TgValue *) lfirst(cell))->declared;
+
+		for (int axis = 0; axis < declared->type.rank; axis++)
+		{
+			const char *next = declared->dim_names[axis];
+
+			if ((axis == 0) != first || declared->type.dims[axis] != TG_UNKNOWN_DIM)
+				continue;
+			if (next == NULL || (name != NULL && strcmp(name, next) != 0))
+				return NULL;
+			name = next;
+		}
+	}
+	return name;
+}
+
+/* Marks the axes of the outputs that change with the inputs' first axes, or with their others. */
+static void
+open_axes(const Trial *base, bool first, TgDeclared *outputs)
+{
+	int64 before = first ? base->lengths.first : base->lengths.other;
+	const char *name = axis_name(base->graph, first);
+	Trial varied = trial_create(base->graph, base->lengths);
+	int64 *after = first ? &varied.lengths.first : &varied.lengths.other;
+
+	/* A long step shows through strides and rounding; a short one keeps within a table's size. */
+	*after = 2 * before + 96;
+	if (attempt(infer_outputs, &varied) != NULL)
+	{
+		*after = 2 * before;
+		if (attempt(infer_outputs, &varied) != NULL)
+			return;
+	}
+	for (int i = 0; i < list_length(base->graph->outputs); i++)
+	{
+		const TgType *a = &base->outputs[i];
+		const TgType *b = &varied.outputs[i];
+
+		/* A Squeeze without axes drops a batch of 1; the shape of one row is the one to keep. */
+		if (a->dtype == TG_UNTYPED || a->rank != b->rank)
+			continue;
+		for (int axis = 0; axis < a->rank; axis++)
+		{
+			if (a->dims[axis] == b->dims[axis])
+				continue;
+			outputs[i].type.dims[axis] = TG_UNKNOWN_DIM;
+			outputs[i].dim_names[axis] =
+				a->dims[axis] == before && b->dims[axis] == *after ? name : NULL;
+		}
+	}
+}
+
+/* Made-up data may keep a sound Loop going for ever. */
+static bool
+has_loop(const TgGraph *graph)
+{
+	ListCell *cell;
+	ListCell *attr;
+
+	check_stack_depth();
+	foreach(cell, graph->nodes)
+	{
+		const TgNode *node = lfirst(cell);
+
+		if (strcmp(node->op_type, "Loop") == 0)
+			return true;
+		foreach(attr, node->attrs)
+			if (((TgAttr *) lfirst(attr))->kind == TG_ATTR_GRAPH &&
+				has_loop(((TgAttr *) lfirst(attr))->graph))
+				return true;
+	}
+	return false;
+}
+
+/*
+ * Nodes after one whose shape depends on the data are judged only in a run. Made-up data can be
+ * wrong for a sound graph, so only an error that no data could cure is the graph's.
+ */
+static bool
+run_on_made_up_data(Trial *trial)
+{
+	ErrorData *error = NULL;
+
+	for (int fill = 1; fill >= 0; fill--)
+	{
+		ErrorData *earlier = error;
+
+		trial->fill = fill;
+		error = attempt(run, trial);
+		if (error == NULL)
+			return true;
+		if (earlier != NULL && earlier->sqlerrcode == error->sqlerrcode &&
+			(error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED ||
+			 error->sqlerrcode == ERRCODE_DATATYPE_MISMATCH))
+			ReThrowError(earlier);
+	}
+	return false;
+}
+
+/* What the file declared, as far as the type that a run gave bears it out. */
+static TgDeclared
+confirm_declared(const TgDeclared *declared, const TgType *found)
+{
+	TgDeclared result = {.type = *found};
+	bool same_rank = declared != NULL && declared->type.rank == found->rank;
+
+	for (int axis = 0; axis < found->rank; axis++)
+	{
+		if (same_rank && declared->type.dims[axis] == found->dims[axis])
+			continue;
+		result.type.dims[axis] = TG_UNKNOWN_DIM;
+		result.dim_names[axis] = same_rank ? declared->dim_names[axis] : NULL;
+	}
+	return result;
+}
+
+static void
+declare_outputs(TgGraph *graph, const Trial *trial)
+{
+	TgDeclared *declared =
+		MemoryContextAllocZero(graph->context, sizeof(TgDeclared) * list_length(graph->outputs));
+	Trial ran = trial_create(graph, trial->lengths);
+	bool has_run = trial->data_dependent && !has_loop(graph) && run_on_made_up_data(&ran);
+	ListCell *cell;
+
+	for (int i = 0; i < list_length(graph->outputs); i++)
+		declared[i].type = trial->outputs[i];
+	if (any_is_open(graph, true))
+		open_axes(trial, true, declared);
+	if (any_is_open(graph, false))
+		open_axes(trial, false, declared);
+	foreach(cell, graph->outputs)
+	{
+		TgValue *output = lfirst(cell);
+		int i = foreach_current_index(cell);
+
+		if (declared[i].type.dtype == TG_UNTYPED && has_run)
+			declared[i] = confirm_declared(output->declared, &ran.outputs[i]);
+		if (declared[i].type.dtype != TG_UNTYPED &&
+			(output->producer != NULL || tg_value_is_constant(output)))
+			output->declared = &declared[i];
+	}
+}
+
+/* Whether every input has an element type and a rank to try. */
+static bool
+inputs_are_declared(const TgGraph *graph)
+{
+	ListCell *cell;
+
+	foreach(cell, graph->inputs)
+	{
+		const TgType *type = &((TgValue *) lfirst(cell))->declared->type;
+
+		if (type->dtype == TG_UNTYPED || type->rank == TG_UNKNOWN_RANK)
+			return false;
+	}
+	return true;
+}
+
+void
+tg_trial_compile(TgGraph *graph, int64 width)
+{
+	Trial trial = trial_create(graph, (Lengths){1, 1});
+	ErrorData *error = attempt(check_nodes, &trial);
+
+	if (error != NULL)
+		ReThrowError(error);
+	if (inputs_are_declared(graph) && find_lengths(&trial, width))
+		declare_outputs(graph, &trial);
+}
+
+/* A dump must restore before a plug-in is loaded, and whatever tgraph.work_mem is. */
+void
+tg_trial_check_nodes(const TgGraph *graph)
+{
+	Trial trial = {graph};
+	ErrorData *error = attempt(check_nodes, &trial);
+
+	if (error != NULL && error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED &&
+		error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		ReThrowError(error);
+}

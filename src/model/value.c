@@ -1,0 +1,223 @@
+/*
+ * value.c
+ *	  The bytes of a tgraph.model.
+ *
+ * A value is a header, an ONNX ModelProto, zeros up to a multiple of TG_ALIGNMENT, and the weights,
+ * which the ModelProto refers to as external data. Numbers are little-endian. The hash covers
+ * everything after itself. The binary form is the value without its varlena length.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "common/cryptohash.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "graph/onnx_proto.h"
+#include "model/model_internal.h"
+
+#define MAGIC "TGM"
+#define FORMAT 1
+
+/* How much is hashed between checks for interrupts. */
+#define HASH_STEP (1024 * 1024)
+
+typedef struct Header
+{
+	int32 vl_len_;
+	char magic[3];
+	uint8 format;
+	TgModelHash hash;
+	uint32 graph_size;
+	uint32 weights_size;
+} Header;
+
+#define HASHED_FROM offsetof(Header, graph_size)
+
+static uint64
+weights_offset(uint64 graph_size)
+{
+	return TYPEALIGN64(TG_ALIGNMENT, sizeof(Header) + graph_size);
+}
+
+Oid
+tg_model_type_oid(void)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("model"),
+						   ObjectIdGetDatum(get_namespace_oid("tgraph", false)));
+}
+
+static TgModelHash
+compute_hash(const Header *header)
+{
+	pg_cryptohash_ctx *state = pg_cryptohash_create(PG_SHA256);
+	size_t size = VARSIZE(header);
+	TgModelHash hash;
+	int status = pg_cryptohash_init(state);
+
+	for (size_t done = HASHED_FROM; status == 0 && done < size; done += HASH_STEP)
+	{
+		CHECK_FOR_INTERRUPTS();
+		status =
+			pg_cryptohash_update(state, (const uint8 *) header + done, Min(HASH_STEP, size - done));
+	}
+	if (status < 0 || pg_cryptohash_final(state, hash.bytes, sizeof(hash.bytes)) < 0)
+		elog(ERROR, "could not hash a model: %s", pg_cryptohash_error(state));
+	pg_cryptohash_free(state);
+	return hash;
+}
+
+char *
+tg_model_hash_text(const TgModelHash *hash)
+{
+	char *text = palloc0(2 * sizeof(hash->bytes) + 1);
+
+	hex_encode((const char *) hash->bytes, sizeof(hash->bytes), text);
+	return text;
+}
+
+static void
+check_size(uint64 size)
+{
+	if (size > TG_MAX_MODEL_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("model is too large"),
+				errdetail("It takes %llu bytes, and the limit is %d.", (unsigned long long) size,
+						  TG_MAX_MODEL_BYTES));
+}
+
+/* Refuses most graphs that are too large before any weight is copied. */
+static void
+check_constants(const TgGraph *graph)
+{
+	uint64 size = 0;
+	ListCell *cell;
+
+	foreach(cell, graph->values)
+	{
+		const TgValue *value = lfirst(cell);
+
+		if (tg_value_is_constant(value) && value->known.type.dtype != TG_STRING)
+			size += tg_type_bytes(&value->known.type);
+	}
+	check_size(size);
+}
+
+Datum
+tg_model_pack(const TgGraph *graph)
+{
+	StringInfoData file;
+	StringInfoData weights;
+	Header *header;
+	uint64 offset;
+
+	check_constants(graph);
+	initStringInfo(&file);
+	initStringInfo(&weights);
+	tg_onnx_write(graph, &file, &weights);
+	offset = weights_offset(file.len);
+	check_size(offset + weights.len);
+
+	header = palloc(offset + weights.len);
+	memset(header, 0, offset);
+	SET_VARSIZE(header, offset + weights.len);
+	memcpy(header->magic, MAGIC, sizeof(header->magic));
+	header->format = FORMAT;
+	header->graph_size = file.len;
+	header->weights_size = weights.len;
+	memcpy(header + 1, file.data, file.len);
+	for (int done = 0; done < weights.len; done += HASH_STEP)
+	{
+		CHECK_FOR_INTERRUPTS();
+		memcpy((char *) header + offset + done, weights.data + done,
+			   Min(HASH_STEP, weights.len - done));
+	}
+	pfree(file.data);
+	pfree(weights.data);
+	header->hash = compute_hash(header);
+	return PointerGetDatum(header);
+}
+
+void
+tg_model_check_bytes(const struct varlena *bytes)
+{
+	const Header *header = (const Header *) bytes;
+	size_t size = VARSIZE(bytes);
+	TgModelHash hash;
+	uint64 expected;
+
+	if (size < sizeof(Header) || memcmp(header->magic, MAGIC, sizeof(header->magic)) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+				errmsg("the bytes are not a value of type tgraph.model"),
+				errhint("Use tgraph.import for a model file."));
+	if (header->format != FORMAT)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("model has format %d, and this release reads format %d", header->format, FORMAT),
+			errhint("Install the release of tgraph that made it, or a later one."));
+	check_size(size);
+	expected = weights_offset(header->graph_size) + header->weights_size;
+	if (size != expected)
+		ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION), errmsg("model is damaged"),
+				errdetail("Expected %llu bytes, found %zu.",
+						  (unsigned long long) (expected - VARHDRSZ), size - VARHDRSZ));
+	hash = compute_hash(header);
+	if (!tg_model_hash_equal(&hash, &header->hash))
+		ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION), errmsg("model is damaged"),
+				errdetail("Its hash is not that of its content."));
+}
+
+/* size bytes at offset, which counts from the start of a Header. They may be unaligned. */
+static const char *
+read_part(Datum model, size_t offset, size_t size)
+{
+	struct varlena *value = (struct varlena *) DatumGetPointer(model);
+
+	offset -= VARHDRSZ;
+	if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value))
+	{
+		value = detoast_attr_slice(value, offset, size);
+		offset = 0;
+	}
+	if (VARSIZE_ANY_EXHDR(value) < offset + size)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("stored model is cut short"));
+	return VARDATA_ANY(value) + offset;
+}
+
+TgModelHash
+tg_model_hash(Datum model)
+{
+	TgModelHash hash;
+
+	memcpy(&hash, read_part(model, offsetof(Header, hash), sizeof(hash)), sizeof(hash));
+	return hash;
+}
+
+TgMeta *
+tg_model_meta(Datum model)
+{
+	TgGraph *properties = tg_graph_create();
+	uint32 size;
+	TgWire file;
+	TgField field;
+
+	memcpy(&size, read_part(model, offsetof(Header, graph_size), sizeof(size)), sizeof(size));
+	file = tg_wire_open(read_part(model, sizeof(Header), size), size);
+	while (tg_wire_seek(&file, MODEL_PROPERTY, &field))
+		tg_graph_set_property(properties, tg_wire_get_name(field.body, PAIR_KEY),
+							  tg_wire_get_name(field.body, PAIR_VALUE));
+	return tg_meta_read(properties);
+}
+
+TgGraph *
+tg_model_open(Datum model)
+{
+	const Header *header = (const Header *) PG_DETOAST_DATUM(model);
+
+	return tg_onnx_read_stored((const char *) (header + 1), header->graph_size,
+							   (const char *) header + weights_offset(header->graph_size),
+							   header->weights_size);
+}
