@@ -25,4 +25,13 @@
 	tuplesort_getdatum(sort, true, value, isnull, NULL)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define tg_schema_aclcheck(schema, role, mode)                                                     \
+	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define tg_table_ownercheck(table, role) object_ownercheck(RelationRelationId, table, role)
+#else
+#define tg_schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
+#define tg_table_ownercheck(table, role) pg_class_ownercheck(table, role)
+#endif
+
 #endif /* TG_COMPAT_H */

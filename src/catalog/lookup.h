@@ -22,7 +22,16 @@ extern TgModelRef *tg_model_ref_create(MemoryContext context);
 extern TgLoadedModel *tg_model_by_name(TgModelRef *ref, const text *name, Oid role, int32 *version);
 extern TgLoadedModel *tg_model_by_value(TgModelRef *ref, Datum model);
 
+/*
+ * For the planner: as the current user, and NULL instead of any error of naming or privilege. It
+ * runs no policy of row security.
+ */
+extern TgLoadedModel *tg_model_peek(TgModelRef *ref, const text *name);
+
 /* A function's MODEL argument of either kind. It stays pinned while the current context lasts. */
 extern TgLoadedModel *tg_model_argument(FunctionCallInfo fcinfo, int argument);
+
+/* The same as a detoasted value, which is not loaded into the cache. */
+extern Datum tg_model_argument_value(FunctionCallInfo fcinfo, int argument);
 
 #endif /* TG_CATALOG_LOOKUP_H */

@@ -213,6 +213,8 @@ tg_cache_acquire(Datum model, const TgModelHash *hash, const char *name, Oid rol
 	fresh.model.isa = tg_isa;
 	fresh.model.generation = tg_registry_generation;
 	entry = hash_search(entries, &fresh, HASH_FIND, NULL);
+	if (entry == NULL && model == (Datum) 0)
+		return NULL;
 	if (entry == NULL)
 	{
 		load(&fresh, model);

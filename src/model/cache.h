@@ -36,7 +36,8 @@ extern int tg_cache_size;
 
 /*
  * Finds or loads a model's session, and pins it. The hash must be the model's, which is read only
- * if no backend has it loaded. name may be NULL.
+ * if no backend has it loaded. With 0 for the model, it returns NULL rather than load it. name may
+ * be NULL.
  */
 extern TgLoadedModel *tg_cache_acquire(Datum model, const TgModelHash *hash, const char *name,
 									   Oid role);

@@ -8,7 +8,8 @@
 
 #include "utils/memutils.h"
 
-#include "model/model_internal.h"
+#include "model/trial.h"
+#include "model/value.h"
 #include "ops/registry.h"
 
 /* Classes without names are numbered, up to this many. */
@@ -273,7 +274,7 @@ tg_model_seal(TgGraph *graph)
 
 	check_has_outputs(graph);
 	tg_graph_name_values(graph);
-	tg_trial_compile(graph, list_length(graph->inputs) == 1 ? list_length(meta->features) : 0);
+	tg_trial_compile(graph);
 	choose_outputs(graph, meta);
 	choose_task(graph, meta);
 	choose_classes(graph, meta);

@@ -13,7 +13,8 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "model/model_internal.h"
+#include "model/meta.h"
+#include "model/trial.h"
 #include "ops/builder.h"
 #include "session/session.h"
 
@@ -27,15 +28,16 @@ typedef struct Lengths
 typedef struct Trial
 {
 	const TgGraph *graph;
+	const List *wanted; /* its outputs, or all its values */
 	Lengths lengths;
 	double fill;		 /* every element of the inputs in a run */
-	TgType *outputs;	 /* TG_UNTYPED where the data decides */
+	TgType *outputs;	 /* of those wanted; TG_UNTYPED where the data decides */
 	bool data_dependent; /* the data decides some value's shape */
 } Trial;
 
 typedef void (*TrialFn)(Trial *trial);
 
-static const int64 guesses[] = {1, 2, 3, 4, 12, 32, 224};
+static const int64 guesses[] = {2, 3, 4, 12, 32, 224};
 
 /* NULL if it went well. A cancel, a lack of memory or a fault of our own is raised. */
 static ErrorData *
@@ -104,8 +106,8 @@ infer_outputs(Trial *trial)
 
 		map[input->id] = tg_builder_input(builder, input->name, &concrete);
 	}
-	tg_builder_replay(builder, graph, graph->outputs, map, true);
-	foreach(cell, graph->outputs)
+	tg_builder_replay(builder, graph, trial->wanted, map, true);
+	foreach(cell, trial->wanted)
 		trial->outputs[foreach_current_index(cell)] =
 			map[((TgValue *) lfirst(cell))->id]->known.type;
 	trial->data_dependent = false;
@@ -113,17 +115,24 @@ infer_outputs(Trial *trial)
 		trial->data_dependent |= !tg_value_is_typed(lfirst(cell));
 }
 
+static TgType *
+input_types(const Trial *trial)
+{
+	TgType *types = palloc(sizeof(TgType) * list_length(trial->graph->inputs));
+	ListCell *cell;
+
+	foreach(cell, trial->graph->inputs)
+		types[foreach_current_index(cell)] = input_type(lfirst(cell), trial->lengths);
+	return types;
+}
+
 static void
 compile(Trial *trial)
 {
 	const TgGraph *graph = trial->graph;
-	TgType *types = palloc(sizeof(TgType) * list_length(graph->inputs));
-	TgRequest request = {TG_PURPOSE_ROWS, graph->inputs, types, graph->outputs};
-	ListCell *cell;
+	TgRequest request = {TG_PURPOSE_ROWS, graph->inputs, input_types(trial), graph->outputs};
 
 	infer_outputs(trial);
-	foreach(cell, graph->inputs)
-		types[foreach_current_index(cell)] = input_type(lfirst(cell), trial->lengths);
 	tg_session_plan(tg_session_create(graph, NULL), &request);
 }
 
@@ -156,10 +165,10 @@ run(Trial *trial)
 }
 
 static Trial
-trial_create(const TgGraph *graph, Lengths lengths)
+trial_create(const TgGraph *graph, const List *wanted, Lengths lengths)
 {
-	return (Trial){graph, lengths,
-				   .outputs = palloc0(sizeof(TgType) * list_length(graph->outputs))};
+	return (Trial){graph, wanted, lengths,
+				   .outputs = palloc0(sizeof(TgType) * list_length(wanted))};
 }
 
 /* Whether the input's first axis, or any other, has an unknown length. */
@@ -185,37 +194,54 @@ any_is_open(const TgGraph *graph, bool first)
 	return false;
 }
 
+/* Whether every input has an element type and a rank to try. */
+static bool
+inputs_are_declared(const TgGraph *graph)
+{
+	ListCell *cell;
+
+	foreach(cell, graph->inputs)
+	{
+		const TgType *type = &((TgValue *) lfirst(cell))->declared->type;
+
+		if (type->dtype == TG_UNTYPED || type->rank == TG_UNKNOWN_RANK)
+			return false;
+	}
+	return true;
+}
+
 /*
- * Looks for lengths that compile. False if there are none to be guessed, unless the graph is to
- * blame: only a batch is unknown, or every guess fails alike.
+ * Looks for lengths that the step accepts. If there are none, *fault is the graph's error where no
+ * guess could have helped: only a batch is unknown, or every guess fails alike.
  */
 static bool
-find_lengths(Trial *trial, int64 width)
+find_lengths(Trial *trial, TrialFn step, ErrorData **fault)
 {
-	bool first_open = any_is_open(trial->graph, true);
-	bool other_open = any_is_open(trial->graph, false);
-	ErrorData *first_error;
+	const TgGraph *graph = trial->graph;
+	int features = list_length(graph->inputs) == 1 ? list_length(tg_meta_read(graph)->features) : 0;
+	bool other_open = any_is_open(graph, false);
 	bool alike = true;
 
-	trial->lengths = (Lengths){1, other_open && width > 0 ? width : 1};
-	first_error = attempt(compile, trial);
-	if (first_error == NULL)
+	*fault = NULL;
+	if (!inputs_are_declared(graph))
+		return false;
+	trial->lengths = (Lengths){1, Max(features, 1)};
+	if ((*fault = attempt(step, trial)) == NULL)
 		return true;
 
 	/* The first axis is grown last, as it is most often a batch. */
-	for (int grow_first = !other_open; grow_first <= (int) first_open; grow_first++)
-		for (int i = grow_first; i < (int) lengthof(guesses); i++)
+	for (int grow_first = !other_open; grow_first <= (int) any_is_open(graph, true); grow_first++)
+		for (int i = 0; i < (int) lengthof(guesses); i++)
 		{
 			ErrorData *error;
 
 			trial->lengths = (Lengths){grow_first ? guesses[i] : 1, guesses[i]};
-			error = attempt(infer_outputs, trial);
-			if (error == NULL && (error = attempt(compile, trial)) == NULL)
+			if ((error = attempt(step, trial)) == NULL)
 				return true;
-			alike &= strcmp(error->message, first_error->message) == 0;
+			alike &= strcmp(error->message, (*fault)->message) == 0;
 		}
-	if (!other_open || alike)
-		ReThrowError(first_error);
+	if (other_open && !alike)
+		*fault = NULL;
 	return false;
 }
 
@@ -250,7 +276,7 @@ open_axes(const Trial *base, bool first, TgDeclared *outputs)
 {
 	int64 before = first ? base->lengths.first : base->lengths.other;
 	const char *name = axis_name(base->graph, first);
-	Trial varied = trial_create(base->graph, base->lengths);
+	Trial varied = trial_create(base->graph, base->wanted, base->lengths);
 	int64 *after = first ? &varied.lengths.first : &varied.lengths.other;
 
 	/* A long step shows through strides and rounding; a short one keeps within a table's size. */
@@ -261,7 +287,7 @@ open_axes(const Trial *base, bool first, TgDeclared *outputs)
 		if (attempt(infer_outputs, &varied) != NULL)
 			return;
 	}
-	for (int i = 0; i < list_length(base->graph->outputs); i++)
+	for (int i = 0; i < list_length(base->wanted); i++)
 	{
 		const TgType *a = &base->outputs[i];
 		const TgType *b = &varied.outputs[i];
@@ -278,6 +304,20 @@ open_axes(const Trial *base, bool first, TgDeclared *outputs)
 				a->dims[axis] == before && b->dims[axis] == *after ? name : NULL;
 		}
 	}
+}
+
+static TgDeclared *
+declare(const Trial *trial)
+{
+	TgDeclared *declared = palloc0(sizeof(TgDeclared) * list_length(trial->wanted));
+
+	for (int i = 0; i < list_length(trial->wanted); i++)
+		declared[i].type = trial->outputs[i];
+	if (any_is_open(trial->graph, true))
+		open_axes(trial, true, declared);
+	if (any_is_open(trial->graph, false))
+		open_axes(trial, false, declared);
+	return declared;
 }
 
 /* Made-up data may keep a sound Loop going for ever. */
@@ -347,18 +387,11 @@ confirm_declared(const TgDeclared *declared, const TgType *found)
 static void
 declare_outputs(TgGraph *graph, const Trial *trial)
 {
-	TgDeclared *declared =
-		MemoryContextAllocZero(graph->context, sizeof(TgDeclared) * list_length(graph->outputs));
-	Trial ran = trial_create(graph, trial->lengths);
+	TgDeclared *declared = declare(trial);
+	Trial ran = trial_create(graph, graph->outputs, trial->lengths);
 	bool has_run = trial->data_dependent && !has_loop(graph) && run_on_made_up_data(&ran);
 	ListCell *cell;
 
-	for (int i = 0; i < list_length(graph->outputs); i++)
-		declared[i].type = trial->outputs[i];
-	if (any_is_open(graph, true))
-		open_axes(trial, true, declared);
-	if (any_is_open(graph, false))
-		open_axes(trial, false, declared);
 	foreach(cell, graph->outputs)
 	{
 		TgValue *output = lfirst(cell);
@@ -372,32 +405,42 @@ declare_outputs(TgGraph *graph, const Trial *trial)
 	}
 }
 
-/* Whether every input has an element type and a rank to try. */
-static bool
-inputs_are_declared(const TgGraph *graph)
+void
+tg_trial_compile(TgGraph *graph)
 {
-	ListCell *cell;
+	Trial trial = trial_create(graph, graph->outputs, (Lengths){0});
+	ErrorData *fault = attempt(check_nodes, &trial);
 
-	foreach(cell, graph->inputs)
-	{
-		const TgType *type = &((TgValue *) lfirst(cell))->declared->type;
-
-		if (type->dtype == TG_UNTYPED || type->rank == TG_UNKNOWN_RANK)
-			return false;
-	}
-	return true;
+	if (fault == NULL && find_lengths(&trial, compile, &fault))
+		declare_outputs(graph, &trial);
+	else if (fault != NULL)
+		ReThrowError(fault);
 }
 
-void
-tg_trial_compile(TgGraph *graph, int64 width)
+TgDeclared *
+tg_trial_value_types(const TgGraph *graph)
 {
-	Trial trial = trial_create(graph, (Lengths){1, 1});
-	ErrorData *error = attempt(check_nodes, &trial);
+	Trial trial = trial_create(graph, graph->values, (Lengths){0});
+	ErrorData *fault;
 
-	if (error != NULL)
-		ReThrowError(error);
-	if (inputs_are_declared(graph) && find_lengths(&trial, width))
-		declare_outputs(graph, &trial);
+	if (find_lengths(&trial, infer_outputs, &fault))
+		return declare(&trial);
+	return palloc0(sizeof(TgDeclared) * list_length(graph->values));
+}
+
+TgType *
+tg_trial_input_types(const TgGraph *graph)
+{
+	Trial trial = trial_create(graph, graph->outputs, (Lengths){0});
+	ErrorData *fault;
+
+	if (find_lengths(&trial, infer_outputs, &fault))
+		return input_types(&trial);
+	if (fault != NULL)
+		ReThrowError(fault);
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the model has no plan until it is given inputs"),
+			errdetail("It does not say what shapes they have."));
 }
 
 /* A dump must restore before a plug-in is loaded, and whatever tgraph.work_mem is. */

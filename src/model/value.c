@@ -18,7 +18,7 @@
 #include "utils/syscache.h"
 
 #include "graph/onnx_proto.h"
-#include "model/model_internal.h"
+#include "model/value.h"
 
 #define MAGIC "TGM"
 #define FORMAT 1
