@@ -9,6 +9,7 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "features/scorer.h"
 #include "kernels/isa.h"
 #include "model/cache.h"
 #include "tensor/tensor.h"
@@ -68,6 +69,9 @@ _PG_init(void)
 							"Sets the most space that weights shared by all connections may take.",
 							"0 turns sharing off.", &tg_shared_size, tg_shared_size, 0,
 							MAX_KILOBYTES, PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("tgraph.batch_size", "Sets the most rows that are scored at a time.",
+							"1 turns batching off.", &tg_batch_size, tg_batch_size, 1, 65536,
+							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("tgraph");
 	tg_rows_init();
 }

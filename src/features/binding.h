@@ -23,8 +23,15 @@ typedef struct TgColumns
 	const char **names; /* in the database's encoding; may be NULL */
 } TgColumns;
 
+/* A copy in the current memory context. */
+extern TgColumns tg_columns_copy(const TgColumns *columns);
+extern bool tg_columns_equal(const TgColumns *a, const TgColumns *b);
+
 /* A row type's columns, by attribute number. The names point into the descriptor. */
 extern TgColumns tg_columns_of_row(TupleDesc row);
+
+/* Whether the names are those that ROW(...) makes up, so that its values go by position. */
+extern bool tg_columns_are_anonymous(const TgColumns *columns);
 
 /* A call's arguments from first on. */
 extern TgColumns tg_columns_of_call(FunctionCallInfo fcinfo, int first);

@@ -8,7 +8,6 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/arrayaccess.h"
 #include "utils/builtins.h"
@@ -22,6 +21,7 @@
 #include "features/decimal.h"
 #include "features/reader.h"
 #include "tensor/datum.h"
+#include "tensor/text.h"
 
 /* From 1970, where extract(epoch) counts from, to PostgreSQL's own zero. */
 #define EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
@@ -164,18 +164,10 @@ tg_read_number(const TgReader *reader, Datum value)
 	}
 }
 
-TgString
-tg_read_server_text(const char *bytes, int length)
-{
-	const char *converted = pg_server_to_any(bytes, length, PG_UTF8);
-
-	return converted == bytes ? (TgString){bytes, length} : tg_string(converted);
-}
-
 static TgString
 read_cstring(const char *text)
 {
-	return tg_read_server_text(text, strlen(text));
+	return tg_string_from_server(text, strlen(text));
 }
 
 TgString
@@ -197,7 +189,7 @@ tg_read_text(const TgReader *reader, Datum value)
 		return (TgString){VARDATA_ANY(stored), length};
 	if (reader->element == TG_ELEMENT_BPCHAR)
 		length = bpchartruelen(VARDATA_ANY(stored), length);
-	return tg_read_server_text(VARDATA_ANY(stored), length);
+	return tg_string_from_server(VARDATA_ANY(stored), length);
 }
 
 /* The element type whose bytes are the same as these elements', if there is one. */

@@ -71,9 +71,6 @@ extern double tg_read_number(const TgReader *reader, Datum value);
 /* UTF-8, without the padding of char(n); a bytea's bytes as they are. */
 extern TgString tg_read_text(const TgReader *reader, Datum value);
 
-/* Text in the database's encoding as UTF-8. */
-extern TgString tg_read_server_text(const char *bytes, int length);
-
 /*
  * Any value, a single one as rank 0. The element type is whichever holds the values exactly, so
  * read them with tg_tensor_get_double. An array's NULL is NaN, or the empty string.

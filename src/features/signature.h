@@ -9,7 +9,7 @@
 
 typedef struct TgInput
 {
-	const char *name; /* UTF-8, as the features' names are */
+	const char *name; /* in the database's encoding, as the features' names are */
 
 	/*
 	 * What is fed: a batch of one row. Lengths or the rank may be unknown. The element type is a
@@ -31,5 +31,11 @@ typedef struct TgSignature
 } TgSignature;
 
 extern const TgSignature *tg_signature_of(TgLoadedModel *model);
+
+/* The input's type when it is given a value of this shape. False if the value does not fit. */
+extern bool tg_input_fit(const TgInput *input, const TgType *value, TgType *type);
+
+/* The shape of one example, for a message. */
+extern char *tg_input_shape_text(const TgInput *input);
 
 #endif /* TG_FEATURES_SIGNATURE_H */

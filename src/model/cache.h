@@ -28,7 +28,7 @@ typedef struct TgLoadedModel
 
 	/* What features/ keeps. */
 	const struct TgSignature *signature;
-	List *scorers;
+	struct TgScorer *scorers; /* a list of those that are idle */
 } TgLoadedModel;
 
 /* The setting tgraph.cache_size, in kilobytes. */

@@ -8,8 +8,7 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
+#include "kernels/nan.h"
 #include "ops/call.h"
 #include "session/plan.h"
 
@@ -47,22 +46,10 @@ tg_missing_trace(const TgPlan *plan)
 	return reached;
 }
 
-static bool
-has_nan(TgDtype dtype, const void *elements, int64 count)
-{
-	bool found = false;
-
-	for (int64 i = 0; dtype == TG_FLOAT32 && i < count; i++)
-		found |= isnan(((const float *) elements)[i]) != 0;
-	for (int64 i = 0; dtype == TG_FLOAT64 && i < count; i++)
-		found |= isnan(((const double *) elements)[i]) != 0;
-	return found;
-}
-
 bool
 tg_missing_in(const TgTensor *tensor)
 {
-	return has_nan(tensor->type.dtype, tensor->data, tg_type_count(&tensor->type));
+	return tg_has_nan(tensor->type.dtype, tensor->data, tg_type_count(&tensor->type));
 }
 
 void
@@ -78,7 +65,7 @@ tg_missing_check(const TgRunner *runner, const TgValue *value, int rows, const b
 	count = tg_type_count(operand.type);
 	for (int row = 0; row < rows; row++)
 		if (missing[row] && !lost[row])
-			lost[row] = has_nan(operand.type->dtype, tg_operand_row(&operand, row), count);
+			lost[row] = tg_has_nan(operand.type->dtype, tg_operand_row(&operand, row), count);
 }
 
 void

@@ -1,0 +1,292 @@
+/*
+ * signature.c
+ *	  What a model takes for one row.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "features/signature.h"
+
+static bool
+is_one_of(const TgNode *node, const char *const *op_types)
+{
+	for (; *op_types != NULL; op_types++)
+		if (strcmp(node->op_type, *op_types) == 0)
+			return true;
+	return false;
+}
+
+/* Whether the node's output has this input's elements, rearranged, whatever their type. */
+static bool
+moves_input(const TgNode *node, int input)
+{
+	static const char *const movers[] = {
+		"Identity",	 "Reshape", "Flatten", "Squeeze", "Unsqueeze",
+		"Transpose", "Gather",	"Slice",   "Split",	  "ArrayFeatureExtractor",
+		NULL};
+
+	return strcmp(node->op_type, "Concat") == 0 || (input == 0 && is_one_of(node, movers));
+}
+
+/* Whether the node would make the same of an integer as of the float64 that equals it. */
+static bool
+casts_to_float(const TgNode *node)
+{
+	return strcmp(node->op_type, "Cast") == 0 &&
+		   tg_dtype_is_float((TgDtype) tg_node_int(node, "to", TG_UNTYPED));
+}
+
+static int
+find_group(int *groups, int id)
+{
+	while (groups[id] != id)
+		id = groups[id] = groups[groups[id]];
+	return id;
+}
+
+/*
+ * Which values, by id, could be float64 in place of integers with no change to the answers. Values
+ * that ops move into one another share their type, so they form a group, which qualifies if it
+ * starts at inputs and ends at casts to floats.
+ */
+static bool *
+find_floatable(const TgGraph *graph)
+{
+	int count = list_length(graph->values);
+	int *groups = palloc(sizeof(int) * count);
+	bool *fixed = palloc(count);
+	bool *group_fixed = palloc0(count);
+	ListCell *cell;
+
+	for (int id = 0; id < count; id++)
+	{
+		groups[id] = id;
+		fixed[id] = true;
+	}
+	foreach(cell, graph->inputs)
+		fixed[((TgValue *) lfirst(cell))->id] = false;
+	foreach(cell, graph->nodes)
+	{
+		const TgNode *node = lfirst(cell);
+
+		for (int i = 0; i < node->ninputs; i++)
+		{
+			const TgValue *input = node->inputs[i];
+
+			if (input == NULL)
+				continue;
+			if (!moves_input(node, i))
+				fixed[input->id] |= !casts_to_float(node) && strcmp(node->op_type, "Shape") != 0;
+			else
+				for (int j = 0; j < node->noutputs; j++)
+				{
+					fixed[node->outputs[j]->id] = false;
+					groups[find_group(groups, node->outputs[j]->id)] =
+						find_group(groups, input->id);
+				}
+		}
+	}
+	foreach(cell, graph->outputs)
+		fixed[((TgValue *) lfirst(cell))->id] = true;
+
+	for (int id = 0; id < count; id++)
+		group_fixed[find_group(groups, id)] |= fixed[id];
+	for (int id = 0; id < count; id++)
+		fixed[id] = !group_fixed[find_group(groups, id)];
+	return fixed;
+}
+
+static void
+describe_input(TgInput *input, const TgValue *value)
+{
+	TgType *type = &input->type;
+	bool open;
+
+	input->name = tg_name_text(value->name);
+	*type = value->declared->type;
+	input->declared = type->dtype;
+	open = type->rank == TG_UNKNOWN_RANK;
+	input->batched = open || (type->rank > 0 && (type->dims[0] < 0 || type->dims[0] == 1));
+	if (input->batched)
+		type->dims[0] = 1;
+	for (int axis = 0; axis < type->rank; axis++)
+		open |= type->dims[axis] < 0;
+	if (!open)
+		tg_type_check(type);
+	input->count = open ? -1 : tg_type_count(type);
+}
+
+/* The names are those of all elements, or else of the inputs. */
+static void
+name_features(TgSignature *signature, const List *features)
+{
+	int count = list_length(features);
+	const char **names = palloc(sizeof(char *) * count);
+	TgInput *first = signature->inputs;
+
+	for (int i = 0; i < count; i++)
+		names[i] = tg_name_text(list_nth(features, i));
+	if (signature->ninputs == 1 && first->count < 0 && count > 1 &&
+		tg_input_fit(first, &TG_TYPE(first->type.dtype, count), &first->type))
+		signature->count = first->count = count;
+
+	for (int i = 0; i < signature->ninputs; i++)
+	{
+		TgInput *input = &signature->inputs[i];
+
+		if (count == signature->count)
+		{
+			input->features = names;
+			names += input->count;
+		}
+		else if (count == signature->ninputs)
+			input->name = names[i];
+	}
+}
+
+static void
+describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scratch)
+{
+	const TgGraph *graph = model->graph;
+	const bool *floatable = NULL;
+	ListCell *cell;
+
+	signature->ninputs = list_length(graph->inputs);
+	signature->inputs = palloc0(sizeof(TgInput) * signature->ninputs);
+	foreach(cell, graph->inputs)
+	{
+		const TgValue *value = lfirst(cell);
+		TgInput *input = &signature->inputs[foreach_current_index(cell)];
+
+		describe_input(input, value);
+		if (input->count < 0 || signature->count < 0)
+			signature->count = -1;
+		else
+			signature->count += input->count;
+
+		if (tg_dtype_is_float(input->declared) || input->declared == TG_STRING)
+			continue;
+		if (floatable == NULL)
+		{
+			MemoryContext previous = MemoryContextSwitchTo(scratch);
+
+			floatable = find_floatable(graph);
+			MemoryContextSwitchTo(previous);
+		}
+		if (floatable[value->id])
+			input->type.dtype = TG_FLOAT64;
+	}
+	if (model->meta->features != NIL)
+		name_features(signature, model->meta->features);
+	signature->null_is_empty =
+		model->meta->source == NULL || strcmp(model->meta->source, "tensorflow") != 0;
+}
+
+const TgSignature *
+tg_signature_of(TgLoadedModel *model)
+{
+	if (model->signature == NULL)
+	{
+		MemoryContext context =
+			AllocSetContextCreate(CurrentMemoryContext, "tgraph signature", ALLOCSET_SMALL_SIZES);
+		MemoryContext previous = MemoryContextSwitchTo(context);
+		TgSignature *signature = palloc0(sizeof(TgSignature));
+
+		describe(signature, model, previous);
+		MemoryContextSwitchTo(previous);
+		MemoryContextSetParent(context, model->context);
+		model->signature = signature;
+	}
+	return model->signature;
+}
+
+static TgType
+without_unit_axes(const TgType *type)
+{
+	TgType result = {type->dtype, 0, {0}};
+
+	for (int axis = 0; axis < type->rank; axis++)
+		if (type->dims[axis] != 1)
+			result.dims[result.rank++] = type->dims[axis];
+	return result;
+}
+
+/* Takes the unknown lengths from the value, whose axes are the type's last ones. */
+static bool
+fit_axes(const TgType *value, TgType *type)
+{
+	int64 *dims = type->dims + type->rank - value->rank;
+
+	for (int axis = 0; axis < value->rank; axis++)
+	{
+		if (dims[axis] >= 0 && dims[axis] != value->dims[axis])
+			return false;
+		dims[axis] = value->dims[axis];
+	}
+	return true;
+}
+
+/* Has the one unknown length take up the count. */
+static bool
+fit_count(int64 count, TgType *type)
+{
+	int unknown = -1;
+
+	for (int axis = 0; axis < type->rank; axis++)
+	{
+		int64 length = type->dims[axis];
+
+		if (length < 0 && unknown < 0)
+			unknown = axis;
+		else if (length <= 0 || count % length != 0)
+			return false;
+		else
+			count /= length;
+	}
+	type->dims[unknown] = count;
+	return true;
+}
+
+bool
+tg_input_fit(const TgInput *input, const TgType *value, TgType *type)
+{
+	TgType fitted = input->type;
+	bool fits = true;
+
+	if (input->count >= 0)
+	{
+		fits = tg_type_count(value) == input->count;
+		if (fits && value->rank > 1)
+		{
+			TgType wanted = without_unit_axes(&fitted);
+			TgType given = without_unit_axes(value);
+
+			fits = given.rank <= 1 || tg_shape_equal(&wanted, &given);
+		}
+	}
+	else if (fitted.rank == TG_UNKNOWN_RANK)
+	{
+		tg_rank_check(value->rank + 1);
+		fitted.rank = value->rank + 1;
+		memcpy(fitted.dims + 1, value->dims, sizeof(int64) * value->rank);
+	}
+	else if (value->rank == fitted.rank || value->rank == fitted.rank - input->batched)
+		fits = fit_axes(value, &fitted);
+	else
+		fits = value->rank <= 1 && fit_count(tg_type_count(value), &fitted);
+
+	if (fits)
+		*type = fitted;
+	return fits;
+}
+
+char *
+tg_input_shape_text(const TgInput *input)
+{
+	TgType example = input->type;
+
+	if (input->batched && example.rank > 0)
+		memmove(example.dims, example.dims + 1, sizeof(int64) * --example.rank);
+	return tg_shape_text(&example);
+}

@@ -1,0 +1,28 @@
+/*
+ * site.h
+ *	  A place in a query where a model is called. The model may change from row to row.
+ */
+#ifndef TG_SCORING_SITE_H
+#define TG_SCORING_SITE_H
+
+#include "features/scorer.h"
+
+typedef struct TgSite TgSite;
+
+/* It lives in the current memory context, and borrows the columns' arrays. */
+extern TgSite *tg_site_create(Oid model_type, TgColumns columns, int answers, int max_rows);
+
+/* The scorer for the value of a MODEL argument. It lasts until the next tg_site_clear. */
+extern TgScorer *tg_site_scorer(TgSite *site, Datum model);
+
+/* Whether the site should not be asked for another model before it is cleared. */
+extern bool tg_site_is_full(const TgSite *site);
+
+/* These apply to every scorer that has been handed out. */
+extern void tg_site_run(TgSite *site);
+extern void tg_site_clear(TgSite *site);
+
+/* The body of a predict function: scores the call's one row. */
+extern Datum tg_site_call(FunctionCallInfo fcinfo, TgAnswerKind kind);
+
+#endif /* TG_SCORING_SITE_H */
