@@ -13,8 +13,12 @@
 /* The distance takes time by the product of the lengths. */
 #define MAX_COMPARED_BYTES 255
 
-bool
-tg_spelling_equal(const char *name, const char *word, size_t length)
+/* "rleu" is nearer to relu than to elu. */
+#define SWAP_COST 1
+#define EDIT_COST 2
+
+static bool
+spells(const char *name, const char *word, size_t length)
 {
 	const char *end = word + length;
 
@@ -31,7 +35,21 @@ tg_spelling_equal(const char *name, const char *word, size_t length)
 	}
 }
 
-/* Fills folded with the name as tg_spelling_equal sees it, cut short, and returns its length. */
+const char *
+tg_spelling_find(const char *words, const char *name)
+{
+	for (const char *at = words; at != NULL && *at != '\0'; at += strspn(at, " "))
+	{
+		size_t length = strcspn(at, " ");
+
+		if (spells(name, at, length))
+			return pnstrdup(at, length);
+		at += length;
+	}
+	return NULL;
+}
+
+/* Fills folded with the name in lower-case ASCII without underscores, and returns its length. */
 static int
 fold(const char *name, char *folded)
 {
@@ -43,21 +61,35 @@ fold(const char *name, char *folded)
 	return length;
 }
 
+static bool
+swaps_neighbours(const char *a, const char *b, int length)
+{
+	int same = 0;
+
+	while (same < length && a[same] == b[same])
+		same++;
+	return same + 2 <= length && a[same] == b[same + 1] && a[same + 1] == b[same] &&
+		   memcmp(a + same + 2, b + same + 2, length - same - 2) == 0;
+}
+
 int
 tg_spelling_errhint(const char *name, const List *names, const char *fallback)
 {
 	char wanted[MAX_COMPARED_BYTES];
 	int length = fold(name, wanted);
-	int least = length / 2 + 2;
+	int least = EDIT_COST * (length / 2 + 2);
 	const char *nearest = NULL;
 	ListCell *cell;
 
 	foreach(cell, names)
 	{
-		char candidate[MAX_COMPARED_BYTES];
-		int candidate_length = fold(lfirst(cell), candidate);
-		int distance = varstr_levenshtein_less_equal(wanted, length, candidate, candidate_length, 1,
-													 1, 1, least, true);
+		char other[MAX_COMPARED_BYTES];
+		int other_length = fold(lfirst(cell), other);
+		int distance =
+			other_length == length && swaps_neighbours(wanted, other, length)
+				? SWAP_COST
+				: varstr_levenshtein_less_equal(wanted, length, other, other_length, EDIT_COST,
+												EDIT_COST, EDIT_COST, least, true);
 
 		CHECK_FOR_INTERRUPTS();
 		if (distance < least)

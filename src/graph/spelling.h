@@ -7,8 +7,8 @@
 
 #include "graph/graph.h"
 
-/* Whether name is the first length bytes of word, ignoring case and underscores. */
-extern bool tg_spelling_equal(const char *name, const char *word, size_t length);
+/* The one of the space-separated words that is name but for case and underscores, or NULL. */
+extern const char *tg_spelling_find(const char *words, const char *name);
 
 /* For ereport: hints at the nearest of the names (char *) if one is near, else gives fallback. */
 extern int tg_spelling_errhint(const char *name, const List *names, const char *fallback);

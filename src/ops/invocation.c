@@ -68,21 +68,6 @@ static const char tensor_attributes[] =
 	"default_tensor keys_tensor leaf_weights membership_values nodes_hitrates nodes_modes "
 	"nodes_splits value values_tensor";
 
-/* The one of the space-separated words that the name spells, or NULL. */
-static const char *
-find_word(const char *words, const char *name)
-{
-	for (const char *at = words; at != NULL && *at != '\0'; at += strspn(at, " "))
-	{
-		size_t length = strcspn(at, " ");
-
-		if (tg_spelling_equal(name, at, length))
-			return pnstrdup(at, length);
-		at += length;
-	}
-	return NULL;
-}
-
 const TgOp *
 tg_op_lookup(const char *name, List *others)
 {
@@ -96,7 +81,7 @@ tg_op_lookup(const char *name, List *others)
 		op = lfirst(cell);
 		if (op->flags & TG_OP_INTERNAL)
 			continue;
-		if (tg_spelling_equal(name, op->name, strlen(op->name)))
+		if (tg_spelling_find(op->name, name) != NULL)
 			return op;
 		others = lappend(others, unconstify(char *, op->name));
 	}
@@ -110,7 +95,7 @@ static const Input *
 find_input(const TgOp *op, int position)
 {
 	for (int i = 0; i < (int) lengthof(named_inputs); i++)
-		if (named_inputs[i].position == position && find_word(named_inputs[i].ops, op->name))
+		if (named_inputs[i].position == position && tg_spelling_find(named_inputs[i].ops, op->name))
 			return &named_inputs[i];
 	return NULL;
 }
@@ -119,7 +104,8 @@ int
 tg_op_input_position(const TgOp *op, const char *name)
 {
 	for (int i = 0; i < (int) lengthof(named_inputs); i++)
-		if (find_word(named_inputs[i].name, name) && find_word(named_inputs[i].ops, op->name))
+		if (tg_spelling_find(named_inputs[i].name, name) &&
+			tg_spelling_find(named_inputs[i].ops, op->name))
 			return named_inputs[i].position;
 	return -1;
 }
@@ -186,20 +172,20 @@ parse_attribute(const char *name, const char *text)
 	bool is_string = value->type.dtype == TG_STRING;
 	const char *word =
 		is_string && value->type.rank == 0 ? tg_string_to_server(*(TgString *) value->data) : NULL;
-	bool is_list = value->type.rank == 1 || find_word(list_attributes, name);
+	bool is_list = value->type.rank == 1 || tg_spelling_find(list_attributes, name);
 
-	if (find_word(tensor_attributes, name) || value->type.rank > 1)
+	if (tg_spelling_find(tensor_attributes, name) || value->type.rank > 1)
 	{
 		/* JSON can name an element type only inside a string. */
 		return tg_attr_tensor(name,
 							  tg_tensor_parse(word && strchr(word, ':') ? word : text, TG_UNTYPED));
 	}
-	if (word != NULL && find_word(dtype_attributes, name))
+	if (word != NULL && tg_spelling_find(dtype_attributes, name))
 		return tg_attr_int(name, tg_dtype_parse(word));
 
 	if (is_string)
 		attr->kind = is_list ? TG_ATTR_STRINGS : TG_ATTR_STRING;
-	else if (tg_dtype_is_float(value->type.dtype) || find_word(float_attributes, name))
+	else if (tg_dtype_is_float(value->type.dtype) || tg_spelling_find(float_attributes, name))
 	{
 		*value = tg_tensor_convert(value, TG_FLOAT32);
 		attr->kind = is_list ? TG_ATTR_FLOATS : TG_ATTR_FLOAT;
@@ -217,7 +203,7 @@ parse_attribute(const char *name, const char *text)
 void
 tg_invocation_set(TgInvocation *invocation, const char *name, const char *text)
 {
-	const char *attribute = find_word(invocation->op->attributes, name);
+	const char *attribute = tg_spelling_find(invocation->op->attributes, name);
 	int position = attribute ? -1 : tg_op_input_position(invocation->op, name);
 
 	/* The builder refuses an unknown attribute, and lists the valid ones. */
