@@ -298,25 +298,13 @@ multiply(const TgRun *run, int64 row, int64 height, int64 a_offset, int64 b_offs
 	dense->kernels->multiply(&p);
 }
 
-/* Whether the hidden rows are just more rows of one product. */
-static bool
-rows_stack(const TgRun *run)
-{
-	const Dense *dense = run->params;
-
-	for (int i = 0; i < run->ninputs; i++)
-		if (run->in[i].type != NULL &&
-			(run->in[i].stride != 0) != (i == TG_FUSED_DATA || i == TG_FUSED_ADDEND))
-			return false;
-	return dense->products == 1 && !dense->a_transposed;
-}
-
 static void
 run_dense(const TgRun *run)
 {
 	const Dense *dense = run->params;
 
-	if (dense->products == 1 && (run->rows == 1 || rows_stack(run)))
+	if (dense->products == 1 &&
+		(run->rows == 1 || (!dense->a_transposed && tg_fused_rows_stack(run))))
 	{
 		multiply(run, 0, run->rows * dense->rows, 0, 0, 0);
 		return;

@@ -53,6 +53,17 @@ tg_run_optional(const TgRun *run, int input, int64 row)
 			   : NULL;
 }
 
+/* Whether the hidden rows differ in their data and addend alone, and so can be taken as one. */
+static inline bool
+tg_fused_rows_stack(const TgRun *run)
+{
+	for (int i = 0; i < run->ninputs; i++)
+		if (run->in[i].type != NULL &&
+			(run->in[i].stride != 0) != (i == TG_FUSED_DATA || i == TG_FUSED_ADDEND))
+			return false;
+	return true;
+}
+
 /* Nanoseconds for so many multiply-adds at the kernel set's full speed. */
 static inline double
 tg_product_cost(const TgCall *call, double work)

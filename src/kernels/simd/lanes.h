@@ -6,7 +6,7 @@
 #define TG_KERNELS_LANES_H
 
 #include "kernels/product.h"
-#include "kernels/simd/simd.h"
+#include "kernels/simd/math.h"
 
 #define TG_UNROLLED _Pragma("GCC unroll 16")
 
@@ -101,24 +101,10 @@ tg_sum_four(const TgFloats four[4])
 	return sums;
 }
 
-/* NaN in x passes through. */
-TG_INLINE TgFloats
-tg_clamp_between(TgFloats x, TgFloats low, TgFloats high)
-{
-#if TG_VECTOR_BYTES == 64
-	return _mm512_min_ps(high, _mm512_max_ps(low, x));
-#elif TG_VECTOR_BYTES == 32
-	return _mm256_min_ps(high, _mm256_max_ps(low, x));
-#else
-	x = tg_select(low > x, low, x);
-	return tg_select(high < x, high, x);
-#endif
-}
-
 TG_INLINE TgFloats
 tg_apply_clamp(TgFloats x, TgClamp clamp)
 {
-	return clamp.active ? tg_clamp_between(x, tg_splat(clamp.low), tg_splat(clamp.high)) : x;
+	return clamp.active ? tg_at_most(tg_at_least(x, tg_splat(clamp.low)), tg_splat(clamp.high)) : x;
 }
 
 #endif /* TG_KERNELS_LANES_H */
