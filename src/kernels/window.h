@@ -56,6 +56,17 @@ typedef struct TgSweep
 	void (*poll)(void);	  /* called every few milliseconds, and need not return */
 } TgSweep;
 
+/* From [outer, in, inner] to [outer, out, inner]. */
+typedef struct TgInterpolation
+{
+	int64_t outer;
+	int64_t in;
+	int64_t out;
+	int64_t inner;
+	int64_t taps;
+	void (*poll)(void);
+} TgInterpolation;
+
 typedef struct TgWindowKernels
 {
 	void (*pool)(const TgSweep *sweep, TgPooling pooling, const void *in, void *out);
@@ -80,6 +91,10 @@ typedef struct TgWindowKernels
 	/* Adds to one tensor, an element at a time. weights is [out_channels, channels / groups, taps].
 	 */
 	void (*convolve)(const TgSweep *sweep, TgConvRole role, void *in, void *weights, void *out);
+
+	/* Weighted sums of places along the middle axis. places and weights are [out, taps]. */
+	void (*interpolate)(const TgInterpolation *shape, const int64_t *places, const void *weights,
+						const void *in, void *out);
 
 	/* data = clamp(data * scale + bias + addend), as in a TgProduct, for [places, channels]. */
 	void (*finish)(int64_t places, int64_t channels, void *data, const void *scale,

@@ -343,6 +343,31 @@ convolve(const TgSweep *sweep, TgConvRole role, void *in, void *weights, void *o
 }
 
 static void
+interpolate(const TgInterpolation *shape, const int64_t *places, const void *factors,
+			const void *input, void *output)
+{
+	int64_t channels = shape->inner;
+	const Real *weights = factors;
+	const Real *in = input;
+	Real *out = output;
+	TgSweep sweep = {.poll = shape->poll};
+	Walk walk = {&sweep};
+
+	for (int64_t image = 0; image < shape->outer; image++, in += shape->in * channels)
+		for (int64_t p = 0; p < shape->out; p++, out += channels)
+		{
+			EACH_VECTOR((size_t) channels, {
+				Reals sum = splat(0);
+
+				for (int64_t tap = p * shape->taps; tap < (p + 1) * shape->taps; tap++)
+					sum += GET(in, places[tap]) * weights[tap];
+				PUT(out, 0, sum);
+			});
+			count_work(&walk, shape->taps * channels);
+		}
+}
+
+static void
 finish(int64_t places, int64_t channels, void *data, const void *scale, const void *bias,
 	   const void *addend, TgClamp clamp)
 {
@@ -365,5 +390,6 @@ finish(int64_t places, int64_t channels, void *data, const void *scale, const vo
 #define WINDOW_KERNELS                                                                             \
 	{                                                                                              \
 		.pool = pool, .pool_gradient = pool_gradient, .find_maxima = find_maxima,                  \
-		.depthwise = depthwise, .spread = spread, .convolve = convolve, .finish = finish           \
+		.depthwise = depthwise, .spread = spread, .convolve = convolve,                            \
+		.interpolate = interpolate, .finish = finish                                               \
 	}
