@@ -21,12 +21,12 @@ enum
 	INPUT_SIZES
 };
 
-typedef enum Mode
+typedef enum Sampling
 {
 	NEAREST,
 	LINEAR,
 	CUBIC
-} Mode;
+} Sampling;
 
 typedef enum Coordinates
 {
@@ -52,7 +52,7 @@ typedef struct Axis
 typedef struct Resize
 {
 	const TgNode *node;
-	Mode mode;
+	Sampling mode;
 	Coordinates coordinates;
 	int naxes;
 	Axis axes[TG_MAX_RANK];
@@ -117,7 +117,7 @@ emit_nearest(TgBuilder *builder, const Resize *resize, const Axis *axis, TgValue
 }
 
 static double
-filter(Mode mode, double a, double distance)
+filter(Sampling mode, double a, double distance)
 {
 	double x = fabs(distance);
 
@@ -290,7 +290,7 @@ read_resize(Resize *resize)
 	const TgTensor *scales;
 	const TgTensor *sizes;
 
-	resize->mode = (Mode) tg_node_choice(node, "mode", modes);
+	resize->mode = (Sampling) tg_node_choice(node, "mode", modes);
 	resize->coordinates =
 		(Coordinates) tg_node_choice(node, "coordinate_transformation_mode", coordinates);
 	read_axes(resize);
