@@ -34,4 +34,13 @@
 #define tg_table_ownercheck(table, role) pg_class_ownercheck(table, role)
 #endif
 
+/* A JSON lexer that leaves strings' escapes as they are. */
+#if PG_VERSION_NUM >= 170000
+#define tg_json_lexer(text, length, encoding)                                                      \
+	makeJsonLexContextCstringLen(NULL, text, length, encoding, false)
+#else
+#define tg_json_lexer(text, length, encoding)                                                      \
+	makeJsonLexContextCstringLen(text, length, encoding, false)
+#endif
+
 #endif /* TG_COMPAT_H */
