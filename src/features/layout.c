@@ -295,7 +295,7 @@ write_single(const TgLayout *layout, const Step *step, int i, char *const *input
 
 	if (layout->nulls[step->column + i] ||
 		!read_value(step, layout->values[step->column + i], &target, &tensor))
-		return tg_target_store_null(&target, layout->signature->null_is_empty);
+		return tg_target_store_null(&target, layout->signature->null_string);
 	if (tg_type_count(&tensor.type) != 1)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s takes one value, found shape %s", tg_target_name(&target),
@@ -362,8 +362,8 @@ write_strings(const TgLayout *layout, const Step *step, char *const *inputs)
 	{
 		if (!layout->nulls[step->column + i])
 			strings[i] = tg_read_text(&step->reader, layout->values[step->column + i]);
-		else if (layout->signature->null_is_empty && step->reader.element != TG_ELEMENT_BYTES)
-			strings[i] = (TgString){0};
+		else if (layout->signature->null_string != NULL && step->reader.element != TG_ELEMENT_BYTES)
+			strings[i] = *layout->signature->null_string;
 		else
 			return TG_ROW_VOID;
 	}
@@ -391,7 +391,7 @@ write_whole(const TgLayout *layout, const Step *step, char *const *inputs)
 		return tg_target_store(&target, &step->whole, 0);
 	if (layout->nulls[step->column] ||
 		!read_value(step, layout->values[step->column], &target, &tensor))
-		return tg_target_store_null(&target, layout->signature->null_is_empty);
+		return tg_target_store_null(&target, layout->signature->null_string);
 	fit_input(layout, target.input, &tensor, &type);
 	return tg_target_store(&target, &tensor, 0);
 }

@@ -145,6 +145,17 @@ name_features(TgSignature *signature, const List *features)
 	}
 }
 
+static const TgString *
+choose_null_string(const TgLoadedModel *model)
+{
+	static const TgString empty = {0};
+	static const TgString zero_byte = {"", 1};
+
+	if (model->meta->source != NULL && strcmp(model->meta->source, "tensorflow") == 0)
+		return NULL;
+	return tg_graph_property(model->graph, TG_PROPERTY_DISTINCT_NULL) ? &zero_byte : &empty;
+}
+
 static void
 describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scratch)
 {
@@ -179,8 +190,7 @@ describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scrat
 	}
 	if (model->meta->features != NIL)
 		name_features(signature, model->meta->features);
-	signature->null_is_empty =
-		model->meta->source == NULL || strcmp(model->meta->source, "tensorflow") != 0;
+	signature->null_string = choose_null_string(model);
 }
 
 const TgSignature *

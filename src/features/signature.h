@@ -25,9 +25,10 @@ typedef struct TgInput
 typedef struct TgSignature
 {
 	int ninputs;
-	TgInput *inputs;	/* in the order of the graph's */
-	int64 count;		/* of all their elements; -1 if each row decides */
-	bool null_is_empty; /* a NULL string is fed as '', and does not make the answer NULL */
+	TgInput *inputs; /* in the order of the graph's */
+	int64 count;	 /* of all their elements; -1 if each row decides */
+	const TgString
+		*null_string; /* what a NULL string is fed as; NULL if it makes the answer NULL */
 } TgSignature;
 
 extern const TgSignature *tg_signature_of(TgLoadedModel *model);

@@ -122,16 +122,16 @@ tg_target_store(const TgTarget *target, const TgTensor *tensor, int64 from)
 }
 
 TgRowState
-tg_target_store_null(const TgTarget *target, bool null_is_empty)
+tg_target_store_null(const TgTarget *target, const TgString *null_string)
 {
 	TgDtype dtype = target->input->type.dtype;
 
-	if (dtype == TG_STRING ? !null_is_empty : !tg_dtype_is_float(dtype))
+	if (dtype == TG_STRING ? null_string == NULL : !tg_dtype_is_float(dtype))
 		return TG_ROW_VOID;
 	for (int64 i = target->first; i < target->first + target->count; i++)
 	{
 		if (dtype == TG_STRING)
-			((TgString *) target->elements)[i] = (TgString){0};
+			((TgString *) target->elements)[i] = *null_string;
 		else if (dtype == TG_FLOAT32)
 			((float *) target->elements)[i] = NAN;
 		else

@@ -26,7 +26,7 @@ tg_row_state_worse(TgRowState a, TgRowState b)
 extern TgRowState tg_target_store(const TgTarget *target, const TgTensor *tensor, int64 from);
 
 /* Marks the elements as missing. */
-extern TgRowState tg_target_store_null(const TgTarget *target, bool null_is_empty);
+extern TgRowState tg_target_store_null(const TgTarget *target, const TgString *null_string);
 
 /* feature "age" or input "image", for a message. */
 extern char *tg_target_name(const TgTarget *target);

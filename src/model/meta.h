@@ -10,6 +10,9 @@
 
 #include "graph/graph.h"
 
+/* A graph with this property gets a NULL string as one zero byte, which no text holds, not ''. */
+#define TG_PROPERTY_DISTINCT_NULL "tgraph.distinct_null"
+
 typedef enum TgTask
 {
 	TG_TASK_TENSOR, /* nothing more is known */
