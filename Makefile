@@ -20,6 +20,15 @@ PG_CPPFLAGS = -Isrc -DTG_VERSION='"$(EXTVERSION)"'
 PG_CFLAGS = -ffp-contract=off -fno-math-errno -MMD -MP
 SHLIB_LINK = -lm
 
+# Libraries that are used if they are there. Each defines TG_HAVE_NAME; LIBRARIES= builds with none.
+PKG_CONFIG ?= pkg-config
+LIBRARIES ?= libutf8proc snappy
+FOUND := $(foreach name,$(LIBRARIES),$(shell $(PKG_CONFIG) --exists $(name) 2>/dev/null && echo $(name)))
+ifneq ($(strip $(FOUND)),)
+PG_CPPFLAGS += $(addprefix -DTG_HAVE_,$(shell echo $(FOUND) | tr a-z A-Z)) $(shell $(PKG_CONFIG) --cflags $(FOUND))
+SHLIB_LINK += $(shell $(PKG_CONFIG) --libs $(FOUND))
+endif
+
 REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --load-extension=tgraph --encoding=UTF8 --no-locale
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))

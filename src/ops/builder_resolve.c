@@ -141,13 +141,14 @@ TgValue **
 tg_builder_resolve(TgBuilder *builder, TgNode *node)
 {
 	TgGraph *graph = builder->graph;
+	bool typed = tg_node_inputs_are_typed(node);
 	TgValue **expansion;
 
-	if (!tg_node_inputs_are_typed(node))
+	if (!typed && !(node->op->flags & TG_OP_EXPANDS_UNTYPED))
 		return node->outputs;
 	if (!builder->lowering)
 	{
-		if (node->op->expand == NULL || !probe(node))
+		if ((node->op->expand == NULL || !probe(node)) && typed)
 			infer_and_fold(builder, node);
 		return node->outputs;
 	}
@@ -157,7 +158,7 @@ tg_builder_resolve(TgBuilder *builder, TgNode *node)
 	expansion = node->op->expand ? expand(builder, node) : NULL;
 	if (expansion != NULL)
 		return expansion;
-	if (!infer_and_fold(builder, node))
+	if (!typed || !infer_and_fold(builder, node))
 		graph->nodes = lappend(graph->nodes, node);
 	return node->outputs;
 }

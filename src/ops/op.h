@@ -105,6 +105,9 @@ typedef struct TgCall
 /* As TG_OP_TAKES_MISSING, but only where the first output is of a float type. */
 #define TG_OP_PASSES_MISSING 0x40
 
+/* expand is tried on untyped inputs too, so that it can do without the nodes that made them so. */
+#define TG_OP_EXPANDS_UNTYPED 0x80
+
 /* For max_inputs and max_outputs. */
 #define TG_VARIADIC INT_MAX
 

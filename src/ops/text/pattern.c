@@ -1,0 +1,473 @@
+/*
+ * pattern.c
+ *	  Regular expressions, translated for PostgreSQL's engine.
+ *
+ * The translation is pure ASCII, with every class spelt out in code points, so neither the
+ * database's encoding nor a locale has a say. Nearly all patterns in models are a run of one class,
+ * such as \w\w+; those are matched by a loop over a bitmap, which is many times faster.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "regex/regex.h"
+#include "utils/builtins.h"
+
+#include "ops/text/pattern.h"
+#include "ops/text/unicode.h"
+
+#define MAX_PATTERN_BYTES 4096
+
+/* A class of characters: the union of its parts, or all that are in none of them. */
+typedef struct Class
+{
+	List *parts;
+	bool negated;
+} Class;
+
+/* A range, an escape such as \w, or with the escape 'p' a general category. */
+typedef struct Part
+{
+	pg_wchar first;
+	pg_wchar last;
+	char escape; /* in upper case for the opposite */
+	char category[3];
+} Part;
+
+struct TgPattern
+{
+	text *translation; /* NULL for a run */
+
+	/* A run is from min to max characters of one class. */
+	Class class;
+	bool ascii[128];
+	int64 min;
+	int64 max;
+};
+
+typedef struct Parser
+{
+	const TgNode *node;
+	TgString source;
+	int64 offset;
+} Parser;
+
+static TG_NORETURN void
+refuse(const Parser *parser)
+{
+	tg_node_error(parser->node, ERRCODE_FEATURE_NOT_SUPPORTED,
+				  "the pattern \"%s\" is not supported, at byte %lld",
+				  tg_name_text(pnstrdup(parser->source.bytes, parser->source.length)),
+				  (long long) parser->offset);
+}
+
+static bool
+at_end(const Parser *parser)
+{
+	return parser->offset == parser->source.length;
+}
+
+static char
+peek(const Parser *parser, int ahead)
+{
+	return parser->offset + ahead < parser->source.length
+			   ? parser->source.bytes[parser->offset + ahead]
+			   : '\0';
+}
+
+static bool
+take(Parser *parser, const char *expected)
+{
+	for (int i = 0; expected[i] != '\0'; i++)
+		if (peek(parser, i) != expected[i])
+			return false;
+	parser->offset += strlen(expected);
+	return true;
+}
+
+static pg_wchar
+take_character(Parser *parser)
+{
+	if (at_end(parser))
+		refuse(parser);
+	return tg_utf8_next(parser->source, &parser->offset);
+}
+
+/* Takes from 1 to max_digits digits; -1 if there is none. */
+static int64
+take_number(Parser *parser, int base, int max_digits)
+{
+	const char *digits = "0123456789abcdef";
+	int64 number = -1;
+
+	for (; max_digits > 0; max_digits--, parser->offset++)
+	{
+		const char *digit = memchr(digits, pg_ascii_tolower(peek(parser, 0)), base);
+
+		if (digit == NULL)
+			break;
+		number = Max(number, 0) * base + (digit - digits);
+	}
+	return number;
+}
+
+static pg_wchar
+take_code(Parser *parser, int digits)
+{
+	bool braced = take(parser, "{");
+	int64 code = take_number(parser, 16, braced ? 6 : digits);
+
+	if (code < 0 || code > TG_LAST_CHARACTER || (braced && !take(parser, "}")))
+		refuse(parser);
+	return (pg_wchar) code;
+}
+
+static void
+take_category(Parser *parser, Part *part)
+{
+	bool braced = take(parser, "{");
+
+	part->category[0] = (char) take_character(parser);
+	if (braced && peek(parser, 0) != '}')
+		part->category[1] = (char) take_character(parser);
+	if (part->category[0] == '\0' || strchr("CLMNPSZ", part->category[0]) == NULL ||
+		(braced && !take(parser, "}")))
+		refuse(parser);
+}
+
+/* One character, or an escape. */
+static Part *
+take_part(Parser *parser)
+{
+	static const char controls[] = "t\tn\nr\rf\fv\va\a";
+	Part *part = palloc0(sizeof(Part));
+	bool escaped = take(parser, "\\");
+	pg_wchar character = take_character(parser);
+
+	if (escaped && character < 128 && isalnum(character))
+	{
+		if (strchr("wWdDsSpP", character) != NULL)
+		{
+			tg_unicode_require(parser->node);
+			part->escape = (char) character;
+			if (character == 'p' || character == 'P')
+				take_category(parser, part);
+		}
+		else if (strchr("xuU", character) != NULL)
+			character = take_code(parser, character == 'x' ? 2 : character == 'u' ? 4 : 8);
+		else if (strchr(controls, character) != NULL)
+			character = strchr(controls, character)[1];
+		else
+			refuse(parser);
+	}
+	part->first = part->last = character;
+	return part;
+}
+
+/* A bracket expression, a dot, an escape or a character. */
+static Class
+take_class(Parser *parser)
+{
+	static const Part newline = {'\n', '\n'};
+	Class class = {NIL};
+
+	if (take(parser, "."))
+		return (Class){list_make1(unconstify(Part *, &newline)), true};
+	if (!take(parser, "["))
+		return (Class){list_make1(take_part(parser))};
+	class.negated = take(parser, "^");
+	do
+	{
+		Part *part;
+
+		if (take(parser, "[:"))
+			refuse(parser);
+		part = take_part(parser);
+		if (part->escape == '\0' && peek(parser, 1) != ']' && take(parser, "-"))
+		{
+			const Part *end = take_part(parser);
+
+			if (end->escape != '\0' || end->first < part->first)
+				refuse(parser);
+			part->last = end->first;
+		}
+		class.parts = lappend(class.parts, part);
+	} while (!take(parser, "]"));
+	return class;
+}
+
+static bool
+part_has(const Part *part, pg_wchar character)
+{
+	bool opposite = part->escape < 'a';
+
+	switch (pg_ascii_tolower(part->escape))
+	{
+		case 'w':
+			return tg_unicode_is_word(character) != opposite;
+		case 'd':
+			return tg_unicode_is_digit(character) != opposite;
+		case 's':
+			return tg_unicode_is_space(character) != opposite;
+		case 'p':
+			return (strncmp(tg_unicode_category(character), part->category,
+							strlen(part->category)) == 0) != opposite;
+		default:
+			return character >= part->first && character <= part->last;
+	}
+}
+
+static bool
+class_has(const Class *class, pg_wchar character)
+{
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	foreach(cell, class->parts)
+		if (part_has(lfirst(cell), character))
+			return !class->negated;
+	return class->negated;
+}
+
+static bool
+is_operator(char c)
+{
+	return c != '\0' && strchr("()|*+?{^$", c) != NULL;
+}
+
+/* Reads the whole pattern as a run: a class, perhaps repeated, perhaps between \b and \b. */
+static bool
+parse_run(Parser parser, TgPattern *pattern)
+{
+	bool bounded = take(&parser, "\\b");
+	int64 start = parser.offset;
+	const char *spelling;
+
+	if (at_end(&parser) || is_operator(peek(&parser, 0)) ||
+		(peek(&parser, 0) == '\\' && strchr("ABZbz", peek(&parser, 1)) != NULL))
+		return false;
+	pattern->class = take_class(&parser);
+	spelling = pnstrdup(parser.source.bytes + start, parser.offset - start);
+	for (pattern->min = 1; take(&parser, spelling);)
+		pattern->min++;
+	pattern->max = PG_INT64_MAX;
+	if (take(&parser, "{"))
+	{
+		pattern->min += take_number(&parser, 10, 3) - 1;
+		if (pattern->min < 1 || !take(&parser, ",}"))
+			return false;
+	}
+	else if (!take(&parser, "+"))
+		pattern->max = pattern->min;
+
+	/* A whole run of word characters has boundaries at both ends anyway. */
+	bounded |= take(&parser, "\\b");
+	if (bounded && (strcmp(spelling, "\\w") != 0 || pattern->max != PG_INT64_MAX))
+		return false;
+	for (pg_wchar character = 0; character < lengthof(pattern->ascii); character++)
+		pattern->ascii[character] = class_has(&pattern->class, character);
+	return at_end(&parser);
+}
+
+static void
+append_part(StringInfo out, const Part *part)
+{
+	if (part->escape == '\0')
+	{
+		appendStringInfo(out, "\\U%08x-\\U%08x", part->first, part->last);
+		return;
+	}
+	for (pg_wchar first = 0; first <= TG_LAST_CHARACTER; first++)
+	{
+		pg_wchar end = first;
+
+		CHECK_FOR_INTERRUPTS();
+		while (end <= TG_LAST_CHARACTER && part_has(part, end))
+			end++;
+		if (end > first)
+			append_part(out, &(Part){first, end - 1});
+		first = end;
+	}
+}
+
+static void
+append_class(StringInfo out, Class class)
+{
+	ListCell *cell;
+
+	appendStringInfoString(out, class.negated ? "[^" : "[");
+	foreach(cell, class.parts)
+		append_part(out, lfirst(cell));
+	appendStringInfoChar(out, ']');
+}
+
+static void
+append_boundary(StringInfo out, const Parser *parser)
+{
+	StringInfoData word;
+
+	tg_unicode_require(parser->node);
+	initStringInfo(&word);
+	append_class(&word, (Class){list_make1((&(Part){.escape = 'w'}))});
+	appendStringInfo(out, "(?:(?<=%s)(?!%s)|(?<!%s)(?=%s))", word.data, word.data, word.data,
+					 word.data);
+}
+
+/* Lazy quantifiers are refused: here one would change how the whole pattern matches. */
+static void
+append_quantifier(StringInfo out, Parser *parser)
+{
+	int64 start = parser->offset;
+
+	if (take_character(parser) == '{')
+	{
+		if (take_number(parser, 10, 3) < 0)
+			refuse(parser);
+		if (take(parser, ","))
+			take_number(parser, 10, 3);
+		if (!take(parser, "}"))
+			refuse(parser);
+	}
+	if (peek(parser, 0) == '?' || peek(parser, 0) == '+')
+		refuse(parser);
+	appendBinaryStringInfo(out, parser->source.bytes + start, parser->offset - start);
+}
+
+static text *
+translate_pattern(Parser *parser)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	while (!at_end(parser))
+	{
+		char next = peek(parser, 0);
+
+		if (take(parser, "(?:") || take(parser, "("))
+		{
+			if (peek(parser, 0) == '?')
+				refuse(parser);
+			appendStringInfoString(&out, "(?:");
+		}
+		else if (take(parser, "\\b"))
+			append_boundary(&out, parser);
+		else if (next == ')' || next == '|' || next == '^' || next == '$')
+			appendStringInfoChar(&out, (char) take_character(parser));
+		else if (is_operator(next))
+			append_quantifier(&out, parser);
+		else
+			append_class(&out, take_class(parser));
+	}
+	return cstring_to_text_with_len(out.data, out.len);
+}
+
+static regex_t *
+engine_for(const TgPattern *pattern)
+{
+	return RE_compile_and_cache(pattern->translation, REG_ADVANCED, C_COLLATION_OID);
+}
+
+const TgPattern *
+tg_pattern_compile(const TgNode *node, TgString source)
+{
+	TgPattern *pattern = palloc0(sizeof(TgPattern));
+	Parser parser = {node, source};
+
+	if (source.length > MAX_PATTERN_BYTES)
+		tg_node_error(node, ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a pattern can have at most %d bytes",
+					  MAX_PATTERN_BYTES);
+	take(&parser, "(?u)");
+	if (!parse_run(parser, pattern))
+	{
+		pattern->translation = translate_pattern(&parser);
+		engine_for(pattern);
+	}
+	return pattern;
+}
+
+static bool
+next_run(TgMatcher *matcher, TgString *match)
+{
+	const TgPattern *pattern = matcher->pattern;
+	TgString text = matcher->text;
+	int64 offset = matcher->offset;
+	int64 start = offset;
+	int64 end = offset;
+	int64 length = 0;
+
+	while (offset < text.length && length < pattern->max)
+	{
+		pg_wchar character = tg_utf8_next(text, &offset);
+
+		if (character < lengthof(pattern->ascii) ? pattern->ascii[character]
+												 : class_has(&pattern->class, character))
+		{
+			length++;
+			end = offset;
+		}
+		else if (length >= pattern->min)
+			break;
+		else
+		{
+			CHECK_FOR_INTERRUPTS();
+			length = 0;
+			start = offset;
+		}
+	}
+	matcher->offset = offset;
+	if (length < pattern->min)
+		return false;
+	*match = (TgString){text.bytes + start, end - start};
+	return true;
+}
+
+/* Moves on to a later character, and returns where it is. */
+static const char *
+advance(TgMatcher *matcher, int64 place)
+{
+	for (; matcher->place < place; matcher->place++)
+		tg_utf8_next(matcher->text, &matcher->offset);
+	return matcher->text.bytes + matcher->offset;
+}
+
+static bool
+next_match(TgMatcher *matcher, TgString *match)
+{
+	if (matcher->characters == NULL)
+	{
+		matcher->characters = palloc(matcher->text.length * sizeof(pg_wchar));
+		for (int64 offset = 0; offset < matcher->text.length;)
+			matcher->characters[matcher->ncharacters++] = tg_utf8_next(matcher->text, &offset);
+	}
+	while (matcher->place < matcher->ncharacters)
+	{
+		/* One character before is all that \b needs, and the engine would go over all it is given.
+		 */
+		int64 base = Max(matcher->place - 1, 0);
+		regmatch_t found;
+		int status =
+			pg_regexec(engine_for(matcher->pattern), matcher->characters + base,
+					   matcher->ncharacters - base, matcher->place - base, NULL, 1, &found, 0);
+
+		CHECK_FOR_INTERRUPTS();
+		if (status == REG_NOMATCH)
+			break;
+		if (status != REG_OKAY)
+			ereport(ERROR, errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
+					errmsg("a model's regular expression failed with code %d", status));
+		match->bytes = advance(matcher, base + found.rm_so);
+		match->length = advance(matcher, base + found.rm_eo) - match->bytes;
+		if (match->length > 0)
+			return true;
+		advance(matcher, Min(matcher->place + 1, matcher->ncharacters));
+	}
+	pfree(matcher->characters);
+	return false;
+}
+
+bool
+tg_matcher_next(TgMatcher *matcher, TgString *match)
+{
+	return matcher->pattern->translation ? next_match(matcher, match) : next_run(matcher, match);
+}
