@@ -1,0 +1,208 @@
+/*
+ * import.c
+ *	  The list of importers, and the way from a set of files to a model.
+ */
+#include "postgres.h"
+
+#include "common/string.h"
+#include "mb/pg_wchar.h"
+
+#include "frontend/import.h"
+#include "frontend/onnx/convert.h"
+#include "model/model.h"
+
+/* The first that recognises a file reads it. */
+static const TgImporter *const importers[] = {
+	&tg_onnx_importer,
+};
+
+#define FORMATS                                                                                    \
+	"tgraph reads ONNX, XGBoost's JSON and UBJSON, LightGBM's text, and TensorFlow's GraphDef and SavedModel."
+
+#define MAX_LISTED 100
+
+static const char *const option_keys[] = {"features", "classes", "positive",  "inputs",
+										  "outputs",  "tags",	 "signature", NULL};
+
+/* Among several files, the model is looked for under the first of these groups that has one. */
+static const char *const model_names[][6] = {
+	{"/saved_model.pb"}, {"/model.onnx"}, {".onnx", ".pb", ".ubj", ".json", ".txt"}, {""}};
+
+static const TgImporter *
+recognise(const TgFile *file)
+{
+	for (int i = 0; i < lengthof(importers); i++)
+		if (importers[i]->recognise(file))
+			return importers[i];
+	return NULL;
+}
+
+static int
+compare_names(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
+static char *
+join_names(List *names)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	list_sort(names, compare_names);
+	foreach(cell, names)
+		if (foreach_current_index(cell) <= MAX_LISTED)
+			appendStringInfo(&text, "%s%s", text.len > 0 ? ", " : "",
+							 foreach_current_index(cell) < MAX_LISTED ? tg_name_text(lfirst(cell))
+																	  : "...");
+	return text.data;
+}
+
+/* Weights could pass for anything, and a folder's hidden files are its file system's. */
+static bool
+may_be_model(const char *path, const char *const *endings)
+{
+	const char *rooted = psprintf("/%s", path);
+
+	if (strrchr(rooted, '/')[1] == '.' || pg_str_endswith(path, "data") ||
+		strstr(path, ".data-") != NULL)
+		return false;
+	for (; *endings != NULL; endings++)
+		if (pg_str_endswith(rooted, *endings))
+			return true;
+	return false;
+}
+
+static List *
+find_models(TgFileSet *files, const char *const *endings)
+{
+	List *models = NIL;
+	ListCell *cell;
+
+	foreach(cell, tg_files_candidates(files))
+	{
+		const TgFile *file =
+			may_be_model(lfirst(cell), endings) ? tg_files_get(files, lfirst(cell)) : NULL;
+
+		if (file != NULL && recognise(file) != NULL)
+			models = lappend(models, lfirst(cell));
+	}
+	return models;
+}
+
+static const TgFile *
+choose_file(TgFileSet *files)
+{
+	List *paths = tg_files_candidates(files);
+	ListCell *cell;
+
+	if (list_length(paths) == 1)
+		return tg_files_get(files, linitial(paths));
+	for (int i = 0; i < lengthof(model_names); i++)
+	{
+		List *models = find_models(files, model_names[i]);
+
+		if (list_length(models) == 1)
+			return tg_files_get(files, linitial(models));
+		if (models != NIL)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("the files hold more than one model"),
+					errdetail("Each of these is one: %s.", join_names(models)),
+					errhint("Import them one at a time."));
+	}
+	foreach(cell, paths)
+	{
+		const TgFile *file = tg_files_get(files, lfirst(cell));
+
+		if (file != NULL && file->size > 0)
+			tg_file_refuse_mistake(file);
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("none of the files is a model"),
+			paths ? errdetail("The files are: %s.", join_names(paths))
+				  : errdetail("There are no files."),
+			errhint(FORMATS));
+}
+
+Datum
+tg_import(TgFileSet *files, const Jsonb *options)
+{
+	TgImport import = {.files = files, .options = options};
+	const TgImporter *importer;
+
+	tg_options_check(options, option_keys);
+	import.file = choose_file(files);
+	importer = import.file ? recognise(import.file) : NULL;
+	if (importer == NULL)
+	{
+		if (import.file != NULL)
+			tg_file_refuse_mistake(import.file);
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("model file is of an unknown format"), errhint(FORMATS));
+	}
+	if (strcmp(importer->name, "tensorflow") != 0 &&
+		(tg_option_given(options, "tags") || tg_option_given(options, "signature")))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("options \"tags\" and \"signature\" are only for a TensorFlow SavedModel"));
+
+	import.builder = tg_builder_create();
+	import.meta = palloc0(sizeof(TgMeta));
+	import.meta->source = importer->name;
+	importer->read(&import);
+
+	tg_import_select(&import);
+	tg_graph_name_values(import.builder->graph);
+	if (import.meta->main_output == NULL && import.meta->task == TG_TASK_TENSOR)
+		tg_import_describe(import.builder->graph, import.meta);
+	tg_import_rename(&import);
+	tg_meta_write(import.builder->graph, import.meta);
+	return tg_model_seal(import.builder->graph);
+}
+
+List *
+tg_import_names(const TgImport *import, const char *key)
+{
+	List *names = tg_option_strings(import->options, key);
+	ListCell *cell;
+
+	foreach(cell, names)
+		lfirst(cell) = pg_server_to_any(lfirst(cell), strlen(lfirst(cell)), PG_UTF8);
+	return names;
+}
+
+int64
+tg_import_stand_in(const List *inputs)
+{
+	ListCell *cell;
+
+	foreach(cell, inputs)
+	{
+		const TgType *type = &((TgValue *) lfirst(cell))->declared->type;
+
+		for (int axis = 1; axis < type->rank; axis++)
+			if (type->dims[axis] == TG_UNKNOWN_DIM)
+				return 0;
+	}
+	return 1;
+}
+
+List *
+tg_import_note_unsupported(List *ops, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, ops)
+		if (strcmp(lfirst(cell), name) == 0)
+			return ops;
+	return list_length(ops) > MAX_LISTED ? ops : lappend(ops, pstrdup(name));
+}
+
+void
+tg_import_refuse_ops(List *ops, const char *hint)
+{
+	if (ops != NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg_plural("model has an unsupported op: %s", "model has unsupported ops: %s",
+							  list_length(ops), join_names(ops)),
+				errhint("%s", hint));
+}

@@ -1,0 +1,122 @@
+/*
+ * importer.c
+ *	  Importing an ONNX file: its external data, its classes and its metadata.
+ */
+#include "postgres.h"
+
+#include "frontend/import.h"
+#include "frontend/onnx/convert.h"
+
+/* A ModelProto opens with its IR version. A SavedModel opens with the same field, set to 1. */
+static bool
+recognise(const TgFile *file)
+{
+	TgWire wire = tg_wire_open(file->bytes, file->size);
+	TgField field;
+
+	return tg_wire_peek(&wire, &field) && field.number == 1 && field.type == TG_WIRE_VARINT &&
+		   field.bits >= 2 && field.bits < 100;
+}
+
+static TgString
+external_data(void *import, const char *location)
+{
+	const TgFile *file = tg_import_sibling(import, location);
+
+	if (file == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_FILE),
+			errmsg("the model's weights are in \"%s\", which is missing", tg_name_text(location)),
+			errhint(
+				"Give both files to tgraph.import_files, or export one file: torch.onnx.export(..., external_data=False)."));
+	return (TgString){file->bytes, (int64) file->size};
+}
+
+static List *
+labels_of(const TgTensor *tensor)
+{
+	List *labels = NIL;
+
+	if (tensor == NULL || tensor->type.rank != 1 || tg_dtype_is_float(tensor->type.dtype))
+		return NIL;
+	for (int64 i = 0; i < tensor->type.dims[0]; i++)
+	{
+		const TgString *strings = tensor->data;
+
+		labels = lappend(labels, tensor->type.dtype == TG_STRING
+									 ? pnstrdup(strings[i].bytes, strings[i].length)
+									 : psprintf(INT64_FORMAT, tg_tensor_get_int(tensor, i)));
+	}
+	return labels;
+}
+
+/* The labels that a node chooses from, or attaches to scores. */
+static List *
+classes_of(const TgNode *node)
+{
+	static const char *const attributes[] = {"classlabels_strings", "classlabels_int64s",
+											 "classlabels_ints"};
+	List *classes = NIL;
+
+	if (tg_import_op_in(node, "ZipMap LinearClassifier SVMClassifier TreeEnsembleClassifier"))
+		for (int i = 0; i < lengthof(attributes) && classes == NIL; i++)
+			classes = labels_of(tg_node_tensor(node, attributes[i]));
+	else if (tg_import_op_in(node, "ArrayFeatureExtractor Gather") && node->ninputs == 2 &&
+			 node->inputs[0] != NULL && node->inputs[1] != NULL &&
+			 tg_value_is_constant(node->inputs[0]) &&
+			 tg_import_op_in(tg_import_origin(node->inputs[1])->producer, "ArgMax"))
+		classes = labels_of(&node->inputs[0]->known);
+	return classes;
+}
+
+/* Only the nodes at the very end count: the members of an ensemble have classes of their own. */
+static List *
+find_classes(const TgGraph *old)
+{
+	List *classes = NIL;
+
+	for (int i = 0; i < Min(list_length(old->outputs), 2) && classes == NIL; i++)
+		classes = classes_of(tg_import_origin(list_nth(old->outputs, i))->producer);
+	return classes;
+}
+
+/* Outputs are chosen before ops are judged, so that one can do without those that cannot run. */
+static void
+choose_outputs(TgImport *import, TgGraph *old)
+{
+	List *names = tg_import_names(import, "outputs");
+	ListCell *cell;
+
+	if (names != NIL)
+		old->outputs = NIL;
+	foreach(cell, names)
+		old->outputs = lappend(old->outputs, tg_import_find_value(old, "outputs", lfirst(cell)));
+	if (old->outputs == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("model has no outputs"));
+}
+
+static void
+read_model(TgImport *import)
+{
+	TgOnnxModel *model =
+		tg_onnx_read(import->file->bytes, import->file->size, external_data, import);
+	TgMeta *own = tg_meta_read(model->graph);
+
+	choose_outputs(import, model->graph);
+	tg_onnx_judge(model);
+	import->builder->stand_in = tg_import_stand_in(model->graph->inputs);
+	tg_onnx_convert(model, import->builder);
+	import->builder->graph->description = model->graph->description;
+	import->builder->graph->properties = model->graph->properties;
+
+	/* Only our own exports name a source. */
+	if (own->source != NULL)
+		import->meta = own;
+	else
+	{
+		import->meta->classes = find_classes(model->graph);
+		tg_import_mark_weights(import->builder->graph);
+	}
+}
+
+const TgImporter tg_onnx_importer = {"onnx", recognise, read_model};
