@@ -1,6 +1,6 @@
 /*
  * reduce.c
- *	  Reductions of integers and bool, and the choice of a kernel.
+ *	  Reductions of integers and bool, running totals, and the choice of a kernel.
  */
 #include "kernels/reduce.h"
 
@@ -10,20 +10,20 @@
 #define DEFINE_REDUCE(name, T, identity, combined)                                                 \
 	static void name(void *out, const void *in, size_t outer, size_t length, size_t inner)         \
 	{                                                                                              \
-		for (size_t slice = 0; slice < outer; slice++)                                             \
+		const T *from = in;                                                                        \
+                                                                                                   \
+		for (T *to = out; outer > 0; outer--, to += inner)                                         \
+		{                                                                                          \
 			for (size_t column = 0; column < inner; column++)                                      \
-			{                                                                                      \
-				const T *from = (const T *) in + slice * length * inner + column;                  \
-				T a = (identity);                                                                  \
-                                                                                                   \
-				for (size_t i = 0; i < length; i++)                                                \
+				to[column] = (identity);                                                           \
+			for (size_t i = 0; i < length; i++)                                                    \
+				for (size_t column = 0; column < inner; column++)                                  \
 				{                                                                                  \
-					T x = from[i * inner];                                                         \
+					T a = to[column], x = *from++;                                                 \
                                                                                                    \
-					a = (combined);                                                                \
+					to[column] = (combined);                                                       \
 				}                                                                                  \
-				((T *) out)[slice * inner + column] = a;                                           \
-			}                                                                                      \
+		}                                                                                          \
 	}
 
 #define DEFINE_PLACE(name, T, beats)                                                               \
@@ -76,4 +76,38 @@ tg_reduce_kernel(TgReduction reduction, TgDtype dtype, TgIsa isa)
 	if (dtype == TG_FLOAT64)
 		return tg_reduce_float64_kernels(isa)->reduce[reduction];
 	return kernels[dtype].reduce[reduction];
+}
+
+#define DEFINE_CUMULATE(name, T, Wide, identity, operator)                                         \
+	static void name(void *out, const void *in, size_t length, ptrdiff_t step, bool exclusive)     \
+	{                                                                                              \
+		T before = (identity);                                                                     \
+                                                                                                   \
+		for (ptrdiff_t at = 0; length > 0; length--, at += step)                                   \
+		{                                                                                          \
+			T after = (Wide) before operator((const T *) in)[at];                                  \
+                                                                                                   \
+			((T *) out)[at] = exclusive ? before : after;                                          \
+			before = after;                                                                        \
+		}                                                                                          \
+	}
+
+/* clang-format off */
+#define DEFINE_CUMULATES(name, T, Wide) \
+	DEFINE_CUMULATE(running_sum_##name, T, Wide, 0, +) \
+	DEFINE_CUMULATE(running_product_##name, T, Wide, 1, *)
+#define FOR_FLOATS(dtype, T, name) DEFINE_CUMULATES(name, T, T)
+#define FOR_INTEGERS(dtype, T, name) DEFINE_CUMULATES(name, T, uint64_t)
+#define PAIR(dtype, T, name) [dtype] = {running_sum_##name, running_product_##name},
+
+TG_FLOAT_DTYPES(FOR_FLOATS)
+TG_INTEGER_DTYPES(FOR_INTEGERS)
+
+static const TgCumulateFn cumulates[TG_DTYPE_LIMIT][2] = {TG_NUMERIC_DTYPES(PAIR)};
+/* clang-format on */
+
+TgCumulateFn
+tg_cumulate_kernel(bool product, TgDtype dtype)
+{
+	return cumulates[dtype][product];
 }

@@ -133,7 +133,7 @@ static bool
 expand_trilu(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 {
 	TgValue *diagonal = tg_input(node, 1) ? node->inputs[1] : TG_INTS(builder, 0);
-	TgTensor *zero = tg_tensor_create(TG_SCALAR_TYPE(tg_input_type(node, 0)->dtype));
+	TgValue *zero = tg_emit_zero(builder, tg_input_type(node, 0)->dtype);
 	TgValue *kept;
 
 	tg_expect_rank(node, 0, 2, TG_MAX_RANK);
@@ -145,8 +145,7 @@ expand_trilu(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	}
 	kept = tg_emit(builder, tg_node_int(node, "upper", 1) ? "GreaterOrEqual" : "LessOrEqual",
 				   emit_diagonals(builder, node), diagonal);
-	outputs[0] =
-		tg_emit(builder, "Where", kept, node->inputs[0], tg_builder_constant(builder, zero));
+	outputs[0] = tg_emit(builder, "Where", kept, node->inputs[0], zero);
 	return true;
 }
 

@@ -160,6 +160,28 @@ tg_type_extend(TgType *type, const TgType *other, int from, int to)
 }
 
 TgValue *
+tg_emit_zero(TgBuilder *builder, TgDtype dtype)
+{
+	return tg_builder_constant(builder, tg_tensor_create(TG_SCALAR_TYPE(dtype)));
+}
+
+TgValue *
+tg_emit_along(TgBuilder *builder, TgValue *vector, int axis, int rank)
+{
+	TgType shape = {0};
+
+	while (shape.rank < rank)
+		tg_type_append(&shape, shape.rank == axis ? -1 : 1);
+	return tg_emit_reshape(builder, vector, shape);
+}
+
+TgValue *
+tg_emit_expand(TgBuilder *builder, TgValue *value, const TgType *shape)
+{
+	return tg_emit(builder, "Expand", value, tg_builder_ints(builder, shape->rank, shape->dims));
+}
+
+TgValue *
 tg_emit_iota(TgBuilder *builder, int64 length)
 {
 	return tg_emit(builder, "Range", TG_INTS(builder, 0), TG_INTS(builder, length),

@@ -63,11 +63,39 @@ extern int64 tg_node_required_int(const TgNode *node, const char *name);
 /* An attribute that names an element type. With TG_UNTYPED as the fallback it is required. */
 extern TgDtype tg_node_dtype(const TgNode *node, const char *name, TgDtype fallback);
 
+/* Sums and products of lengths. One that overflows comes out too large for tg_type_check. */
+static inline int64
+tg_length_add(int64 a, int64 b)
+{
+	int64 sum;
+
+	return __builtin_add_overflow(a, b, &sum) ? PG_INT64_MAX : sum;
+}
+
+static inline int64
+tg_length_multiply(int64 a, int64 b)
+{
+	int64 product;
+
+	return __builtin_mul_overflow(a, b, &product) ? PG_INT64_MAX : product;
+}
+
 /* Adds an axis at the end. */
 extern void tg_type_append(TgType *type, int64 length);
 
 /* Adds the axes from <= axis < to of another type. */
 extern void tg_type_extend(TgType *type, const TgType *other, int from, int to);
+
+/* The attributes of a node that has only this one. */
+#define TG_AXIS(axis) list_make1(tg_attr_int("axis", axis))
+
+/* A scalar 0, false or empty string. */
+extern TgValue *tg_emit_zero(TgBuilder *builder, TgDtype dtype);
+
+/* Gives a vector this rank, with its elements along this axis. */
+extern TgValue *tg_emit_along(TgBuilder *builder, TgValue *vector, int axis, int rank);
+
+extern TgValue *tg_emit_expand(TgBuilder *builder, TgValue *value, const TgType *shape);
 
 /* The int64 vector 0, 1, ... length - 1. */
 extern TgValue *tg_emit_iota(TgBuilder *builder, int64 length);

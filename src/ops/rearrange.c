@@ -130,15 +130,6 @@ infer_expand(TgCall *call)
 	return set_view(call, &view, out);
 }
 
-/* A product too large for any tensor comes out as one that tg_type_check refuses. */
-static int64
-multiply_lengths(int64 a, int64 b)
-{
-	int64 product;
-
-	return __builtin_mul_overflow(a, b, &product) ? PG_INT64_MAX : product;
-}
-
 static bool
 infer_tile(TgCall *call)
 {
@@ -156,7 +147,7 @@ infer_tile(TgCall *call)
 							(long long) repeats[axis]);
 		tg_view_append(&view, repeats[axis], 0);
 		tg_view_append(&view, in.dims[axis], in.steps[axis]);
-		out.dims[axis] = multiply_lengths(in.dims[axis], repeats[axis]);
+		out.dims[axis] = tg_length_multiply(in.dims[axis], repeats[axis]);
 	}
 	return set_view(call, &view, out);
 }

@@ -286,14 +286,9 @@ expand_hardmax(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 {
 	const TgType *in = tg_input_type(node, 0);
 	int axis = tg_expect_axis(node, tg_node_int(node, "axis", -1), in->rank);
-	TgType line = TG_TYPE(TG_INT64, in->dims[axis]);
-	TgValue *best =
-		tg_emit_with(builder, "ArgMax", list_make1(tg_attr_int("axis", axis)), node->inputs[0]);
-	TgValue *places;
+	TgValue *best = tg_emit_with(builder, "ArgMax", TG_AXIS(axis), node->inputs[0]);
+	TgValue *places = tg_emit_along(builder, tg_emit_iota(builder, in->dims[axis]), axis, in->rank);
 
-	while (line.rank < in->rank - axis)
-		tg_type_append(&line, 1);
-	places = tg_emit_reshape(builder, tg_emit_iota(builder, in->dims[axis]), line);
 	outputs[0] = tg_emit_cast(builder, tg_emit(builder, "Equal", best, places), in->dtype);
 	return true;
 }
