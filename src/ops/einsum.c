@@ -263,21 +263,6 @@ sum_all_but(const Einsum *sum, const Term *term, uint64 kept)
 	return result;
 }
 
-/* MatMul takes only floats. */
-static TgValue *
-emit_product(TgBuilder *builder, TgValue *left, TgValue *right)
-{
-	TgValue *terms;
-
-	if (left->known.type.dims[2] == 1)
-		return tg_emit(builder, "Mul", left, right);
-	if (tg_dtype_is_float(left->known.type.dtype))
-		return tg_emit(builder, "MatMul", left, right);
-	terms = tg_emit(builder, "Mul", tg_emit(builder, "Unsqueeze", left, TG_INTS(builder, -1)),
-					tg_emit(builder, "Unsqueeze", right, TG_INTS(builder, -3)));
-	return tg_emit(builder, "ReduceSum", terms, TG_INTS(builder, -2));
-}
-
 /* As [batch, rows, depth] times [batch, depth, columns]. */
 static Term
 multiply(const Einsum *sum, const Term *first, const Term *second, uint64 kept)
@@ -305,7 +290,8 @@ multiply(const Einsum *sum, const Term *first, const Term *second, uint64 kept)
 							batch == 1 ? TG_TYPE(0, depth, columns)
 									   : TG_TYPE(0, batch, depth, columns));
 	result.value =
-		tg_emit_reshape(builder, emit_product(builder, left, right), shape_of(sum, &result));
+		tg_emit_reshape(builder, tg_emit(builder, depth == 1 ? "Mul" : "MatMul", left, right),
+						shape_of(sum, &result));
 	return result;
 }
 

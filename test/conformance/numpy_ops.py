@@ -71,7 +71,10 @@ def transpose() -> Case:
 def slices() -> Case:
     x = numbers()
     steps = [pick([1, 1, 1, 2, -1, -3]) for _ in x.shape]
-    starts = [pick([0, 0, 1, -n, 9999][:: 1 if s > 0 else -1][:3]) for n, s in zip(x.shape, steps, strict=True)]
+    starts = [
+        pick([0, 0, 1, -n, 9999][:: 1 if s > 0 else -1][:3])
+        for n, s in zip(x.shape, steps, strict=True)
+    ]
     ends = [pick([9999, 9999, -1]) * np.sign(step) for step in steps]
     expected = x[tuple(map(slice, starts, ends, steps))]
     return "Slice", {}, [x, starts, ends, range(x.ndim), steps], expected
@@ -92,7 +95,12 @@ def tile() -> Case:
 def concat() -> Case:
     x = numbers()
     axis = any_axis(x)
-    return "Concat", {"axis": axis}, np.split(x, np.sort(random.integers(0, x.shape[axis] + 1, 3)), axis), x
+    return (
+        "Concat",
+        {"axis": axis},
+        np.split(x, np.sort(random.integers(0, x.shape[axis] + 1, 3)), axis),
+        x,
+    )
 
 
 def gather() -> Case:
@@ -162,7 +170,9 @@ def einsum() -> Case:
     lengths, dtype = {letter: pick([1, 2, 3, 5]) for letter in "abcDE"}, pick(["float64", "int64"])
     terms = [random.choice(list(lengths), random.integers(4)) for _ in range(pick([1, 2, 3]))]
     dots = pick(["", "..."])
-    inputs = [numbers((part_of([2, 3]) if dots else []) + [lengths[x] for x in t], dtype) for t in terms]
+    inputs = [
+        numbers((part_of([2, 3]) if dots else []) + [lengths[x] for x in t], dtype) for t in terms
+    ]
     letters = random.permutation(sorted({letter for term in terms for letter in term}))
     equation = ",".join(dots + "".join(term) for term in terms)
     equation += pick(["", "->" + "".join(letters[: random.integers(4)]) + dots])
