@@ -26,12 +26,16 @@ CREATE FUNCTION tgraph.tensor_typmod_out(int) RETURNS cstring
 	AS 'MODULE_PATHNAME', 'tg_tensor_typmod_out' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION tgraph.tensor_typmod_out(int) IS 'I/O of the type modifier';
 
+CREATE FUNCTION tgraph.tensor_subscript(internal) RETURNS internal
+	AS 'MODULE_PATHNAME', 'tg_tensor_subscript' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION tgraph.tensor_subscript(internal) IS 'subscripting support';
+
 -- Storage main keeps a tensor in its row for as long as the row fits in a page.
 CREATE TYPE tensor (
 	INPUT = tgraph.tensor_in, OUTPUT = tgraph.tensor_out,
 	RECEIVE = tgraph.tensor_recv, SEND = tgraph.tensor_send,
 	TYPMOD_IN = tgraph.tensor_typmod_in, TYPMOD_OUT = tgraph.tensor_typmod_out,
-	ALIGNMENT = double, STORAGE = main
+	SUBSCRIPT = tgraph.tensor_subscript, ALIGNMENT = double, STORAGE = main
 );
 COMMENT ON TYPE tensor IS 'an array of numbers, booleans or strings with up to 8 axes';
 

@@ -20,3 +20,23 @@ CREATE FUNCTION tgraph.run(
 COMMENT ON FUNCTION tgraph.run(text, tensor[], text[], text[])
 	IS 'feed values of a saved graph and fetch others';
 
+CREATE FUNCTION tgraph.set_weights(model tgraph.model, names text[], tensors tensor[])
+	RETURNS tgraph.model
+	AS 'MODULE_PATHNAME', 'tg_graph_set_weights' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION tgraph.set_weights(tgraph.model, text[], tensor[])
+	IS 'a copy of a model with other weights';
+
+CREATE FUNCTION tgraph.set_weights(model text, names text[], tensors tensor[])
+	RETURNS tgraph.model
+	AS 'MODULE_PATHNAME', 'tg_graph_set_weights' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION tgraph.set_weights(text, text[], tensor[])
+	IS 'a copy of a model with other weights';
+
+CREATE FUNCTION tgraph.dot(model tgraph.model) RETURNS text
+	AS 'MODULE_PATHNAME', 'tg_graph_dot' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION tgraph.dot(tgraph.model) IS 'a picture of the graph, for Graphviz';
+
+CREATE FUNCTION tgraph.dot(model text) RETURNS text
+	AS 'MODULE_PATHNAME', 'tg_graph_dot' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 1000;
+COMMENT ON FUNCTION tgraph.dot(text) IS 'a picture of the graph, for Graphviz';
+

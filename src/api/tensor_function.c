@@ -4,8 +4,8 @@
  *
  * A function's declaration is all that defines it. Its name is the op's. Arguments without a name
  * are the operands: tensors, arrays of tensors or plain numbers. Arguments with a name are
- * attributes or constant inputs, and are left out when NULL. Its C symbol says how operands are
- * promoted. What is made of all that is kept in fn_extra.
+ * attributes or constant inputs; NULL leaves one out if it has a default. Its C symbol says how
+ *operands are promoted. What is made of all that is kept in fn_extra.
  */
 #include "postgres.h"
 
@@ -52,6 +52,7 @@ typedef struct Site
 	const char *name;
 	Promotion promotion;
 	int narguments;
+	int nrequired; /* arguments without a default */
 	Argument arguments[MAX_ARGUMENTS];
 	TgFormula *formula;
 } Site;
@@ -173,6 +174,7 @@ create_site(FmgrInfo *flinfo, Promotion promotion, TgRecipe recipe)
 		elog(ERROR, "cache lookup failed for function %u", flinfo->fn_oid);
 	site->name = pstrdup(NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname));
 	site->narguments = get_func_arg_info(tuple, &types, &names, &modes);
+	site->nrequired = site->narguments - ((Form_pg_proc) GETSTRUCT(tuple))->pronargdefaults;
 	ReleaseSysCache(tuple);
 	if (site->narguments > MAX_ARGUMENTS)
 		elog(ERROR, "a tensor function can have at most %d arguments", MAX_ARGUMENTS);
@@ -254,10 +256,10 @@ call_function(FunctionCallInfo fcinfo, Promotion promotion)
 	{
 		Argument *argument = &site->arguments[i];
 
+		if (PG_ARGISNULL(i) && (argument->name == NULL || i < site->nrequired))
+			PG_RETURN_NULL();
 		if (argument->name != NULL)
 			remember(site, argument, fcinfo->args[i], fcinfo->flinfo->fn_mcxt);
-		else if (PG_ARGISNULL(i))
-			PG_RETURN_NULL();
 		else if (argument->is_array)
 			inputs = tg_tensors_from_array(PG_GETARG_DATUM(i), &ninputs);
 		else if (is_number(argument->type))

@@ -1,0 +1,171 @@
+/*
+ * tensor_subscript.c
+ *	  Subscripts of tensors: t[2], t[1:2][3].
+ *
+ * They count from 1. An index drops its axis, and one out of range gives NULL. A slice keeps its
+ * axis, includes both ends and is cut to fit.
+ *
+ * PostgreSQL prints a view's subscripts from the lists of bounds alone: those that have an entry in
+ * the lower list are slices. So that list ends with the last slice, and an index ahead of it has
+ * the lower bound NO_LOWER_BOUND, which reads back as an index.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/execExpr.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/subscripting.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_expr.h"
+#include "utils/builtins.h"
+
+#include "ops/formula.h"
+#include "tensor/datum.h"
+
+#define NO_LOWER_BOUND PG_INT32_MIN
+
+typedef struct Selection
+{
+	int naxes;
+	int64 starts[TG_MAX_RANK];
+	int64 ends[TG_MAX_RANK];
+	TgType result;
+} Selection;
+
+typedef struct Workspace
+{
+	Selection selection;
+	TgFormula *formula;
+} Workspace;
+
+static Node *
+transform_bound(ParseState *pstate, Node *bound)
+{
+	Node *value;
+
+	if (bound == NULL)
+		return NULL;
+	value = transformExpr(pstate, bound, pstate->p_expr_kind);
+	value = coerce_to_target_type(pstate, value, exprType(value), INT4OID, -1, COERCION_ASSIGNMENT,
+								  COERCE_IMPLICIT_CAST, -1);
+	if (value == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("a tensor's subscript must be an integer"),
+				parser_errposition(pstate, exprLocation(bound)));
+	return value;
+}
+
+static void
+transform(SubscriptingRef *ref, List *indirection, ParseState *pstate, bool is_slice,
+		  bool is_assignment)
+{
+	int nlower = 0;
+	ListCell *cell;
+
+	if (is_assignment)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot assign to a part of a tensor"),
+				errhint("Make a new one, with tgraph.concat or the op ScatterND."));
+	tg_rank_check(list_length(indirection));
+	foreach(cell, indirection)
+	{
+		const A_Indices *indices = lfirst(cell);
+
+		ref->reflowerindexpr = lappend(
+			ref->reflowerindexpr,
+			indices->is_slice ? transform_bound(pstate, indices->lidx)
+							  : (Node *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+												   Int32GetDatum(NO_LOWER_BOUND), false, true));
+		ref->refupperindexpr =
+			lappend(ref->refupperindexpr, transform_bound(pstate, indices->uidx));
+		if (indices->is_slice)
+			nlower = list_length(ref->reflowerindexpr);
+	}
+	ref->reflowerindexpr = list_truncate(ref->reflowerindexpr, nlower);
+	ref->refrestype = ref->refcontainertype;
+	ref->reftypmod = -1;
+}
+
+/* False if the result is NULL. */
+static bool
+select_part(const SubscriptingRefState *state, const TgType *type, Selection *selection)
+{
+	if (state->numupper > type->rank)
+		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
+				errmsg("too many subscripts for a tensor of shape %s: found %d",
+					   tg_shape_text(type), state->numupper));
+	memset(selection, 0, sizeof(Selection));
+	selection->naxes = state->numupper;
+	for (int axis = 0; axis < type->rank; axis++)
+	{
+		bool has_upper = axis < state->numupper && state->upperprovided[axis];
+		bool has_lower = axis < state->numlower && state->lowerprovided[axis];
+		int64 length = type->dims[axis];
+		int64 lower = has_lower ? DatumGetInt32(state->lowerindex[axis]) : 1;
+		int64 upper = has_upper ? DatumGetInt32(state->upperindex[axis]) : length;
+		bool is_index = has_upper && (axis >= state->numlower || lower == NO_LOWER_BOUND);
+
+		if ((has_upper && state->upperindexnull[axis]) ||
+			(has_lower && state->lowerindexnull[axis]) ||
+			(is_index && (upper < 1 || upper > length)))
+			return false;
+		selection->starts[axis] = is_index ? upper - 1 : Min(Max(lower - 1, 0), length);
+		selection->ends[axis] = Max(Min(upper, length), selection->starts[axis]);
+		if (!is_index)
+			selection->result.dims[selection->result.rank++] =
+				selection->ends[axis] - selection->starts[axis];
+	}
+	return true;
+}
+
+static TgValue *
+emit_selection(TgBuilder *builder, int ninputs, TgValue **inputs, void *argument)
+{
+	const Selection *selection = argument;
+	TgValue *part = tg_emit(builder, "Slice", inputs[0],
+							tg_builder_ints(builder, selection->naxes, selection->starts),
+							tg_builder_ints(builder, selection->naxes, selection->ends));
+
+	return tg_emit_reshape(builder, part, selection->result);
+}
+
+static void
+fetch(ExprState *expression, ExprEvalStep *step, ExprContext *context)
+{
+	SubscriptingRefState *state = step->d.sbsref.state;
+	Workspace *workspace = state->workspace;
+	TgTensor tensor = tg_tensor_from_datum(*step->resvalue);
+	Selection selection;
+
+	*step->resnull = !select_part(state, &tensor.type, &selection);
+	if (*step->resnull)
+		return;
+	if (memcmp(&selection, &workspace->selection, sizeof(Selection)) != 0)
+	{
+		memcpy(&workspace->selection, &selection, sizeof(Selection));
+		tg_formula_forget(workspace->formula);
+	}
+	*step->resvalue = tg_formula_datum(workspace->formula, 1, &tensor);
+}
+
+static void
+set_up(const SubscriptingRef *ref, SubscriptingRefState *state, SubscriptExecSteps *steps)
+{
+	Workspace *workspace = palloc0(sizeof(Workspace));
+
+	workspace->formula =
+		tg_formula_create(CurrentMemoryContext, emit_selection, &workspace->selection);
+	state->workspace = workspace;
+	*steps = (SubscriptExecSteps){.sbs_fetch = fetch};
+}
+
+PG_FUNCTION_INFO_V1(tg_tensor_subscript);
+Datum
+tg_tensor_subscript(PG_FUNCTION_ARGS)
+{
+	static const SubscriptRoutines routines = {
+		.transform = transform, .exec_setup = set_up, .fetch_strict = true};
+
+	PG_RETURN_POINTER(&routines);
+}
