@@ -4,6 +4,7 @@ PG_CONFIG ?= pg_config
 
 MODULE_big = tgraph
 DATA_built = tgraph--$(EXTVERSION).sql
+HEADERS = src/ops/tgraph_plugin.h
 SCRIPTS = src/client/tgraph-push
 
 # Files in src/kernels/simd are compiled once for each instruction set.

@@ -12,7 +12,8 @@ DECLARE
 	];
 	over_axes CONSTANT text[] := ARRAY[
 		'tensor, axes int[] DEFAULT NULL, keepdims bool DEFAULT false',
-		'tensor, axis int, keepdims bool DEFAULT false'
+		'tensor, axis int, keepdims bool DEFAULT false',
+		'tensor, axes text, keepdims bool DEFAULT false' -- settles an untyped '{0,1}'
 	];
 	names text;
 	promotion text;
@@ -70,6 +71,8 @@ BEGIN
 	FOR symbol, name IN VALUES ('+', 'add'), ('-', 'sub'), ('*', 'mul'), ('/', 'div'), ('^', 'pow')
 	LOOP
 		FOREACH arguments IN ARRAY pairs LOOP
+			-- SQL has no ^ for integers, so ours would capture everyone's $1 ^ 2.
+			CONTINUE WHEN symbol = '^' AND arguments LIKE '%int%';
 			EXECUTE format(
 				'CREATE OPERATOR %1$s (LEFTARG = %3$s, RIGHTARG = %4$s, FUNCTION = tgraph.%2$s);
 				COMMENT ON OPERATOR %1$s (%3$s, %4$s) IS ''%2$s, with broadcasting''',

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "fmgr.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 

@@ -120,7 +120,9 @@ argument_text(const Argument *argument)
 	/* Its output function would follow extra_float_digits. */
 	if (argument->type == FLOAT8OID)
 		return double_to_shortest_decimal(DatumGetFloat8(value));
-	if (argument->type == TEXTOID)
+
+	/* Text that starts with a letter is a word; other text is a list. */
+	if (argument->type == TEXTOID && isalpha((unsigned char) *TextDatumGetCString(value)))
 	{
 		StringInfoData quoted;
 
