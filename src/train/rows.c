@@ -264,7 +264,7 @@ tg_rows_write(TgRows *rows, int64 first, int64 count, const void *data)
 TgScan
 tg_scan_begin(TgRows *rows, int block_rows)
 {
-	TgScan scan = {.rows = rows};
+	TgScan scan = {.rows = rows, .end = rows->count};
 
 	scan.capacity = block_rows > 0 ? block_rows : TG_ROWS_BLOCK_BYTES / rows->width;
 	scan.capacity = Max(Min(scan.capacity, rows->count), 1);
@@ -277,7 +277,7 @@ tg_scan_next(TgScan *scan)
 {
 	CHECK_FOR_INTERRUPTS();
 	scan->first += scan->count;
-	scan->count = Min(scan->capacity, scan->rows->count - scan->first);
+	scan->count = Min(scan->capacity, scan->end - scan->first);
 	if (scan->count == 0)
 	{
 		pfree(scan->space);

@@ -88,6 +88,7 @@ typedef struct TgScan
 	const char *block;
 	int64 first; /* the place of the block's first row */
 	int count;
+	int64 end; /* the caller may lower it, to read only the first rows */
 
 	TgRows *rows;
 	int capacity;

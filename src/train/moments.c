@@ -1,0 +1,62 @@
+/*
+ * moments.c
+ *	  Gathering means and products.
+ *
+ * Encoding has already brought each feature and the target close to a mean of 0, so little cancels
+ * when the means are taken out afterwards.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "train/algebra.h"
+#include "train/moments.h"
+
+TgMoments
+tg_moments_gather(const TgTraining *training)
+{
+	size_t width = training->width;
+	size_t bytes = width * width * sizeof(double);
+	TgMoments moments = {.means = palloc0(width * sizeof(double)),
+						 .scatter = memset(tg_memory_allocate(bytes), 0, bytes),
+						 .with_target = palloc0(width * sizeof(double))};
+
+	for (TgExamples block = tg_examples_begin(training, TG_PART_TRAINING, TG_ALL);
+		 tg_examples_next(&block);)
+	{
+		for (int i = 0; i < block.count; i++)
+		{
+			double *features = block.features + i * width;
+			double weight = block.weights[i];
+			double target = weight * block.targets[i];
+			double root = sqrt(weight);
+
+			moments.weight += weight;
+			moments.target_mean += target;
+			for (size_t j = 0; j < width; j++)
+			{
+				moments.means[j] += weight * features[j];
+				moments.with_target[j] += target * features[j];
+				features[j] *= root;
+			}
+		}
+		tg_algebra_add_products(width, block.count, block.features, moments.scatter);
+	}
+
+	moments.target_mean /= moments.weight;
+	for (size_t i = 0; i < width; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		moments.means[i] /= moments.weight;
+		moments.with_target[i] -= moments.weight * moments.means[i] * moments.target_mean;
+		for (size_t j = 0; j <= i; j++)
+			moments.scatter[i * width + j] = moments.scatter[j * width + i] -=
+				moments.weight * moments.means[i] * moments.means[j];
+		if (!isfinite(moments.scatter[i * width + i]))
+			ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+					errmsg("the features are too large to be used without standardizing"));
+	}
+	return moments;
+}

@@ -1,0 +1,19 @@
+/*
+ * train.h
+ *	  From a dataset of rows to a model.
+ */
+#ifndef TG_TRAIN_TRAIN_H
+#define TG_TRAIN_TRAIN_H
+
+#include "train/dataset.h"
+
+/* Raises an error for an unknown option, before the columns that options name are looked for. */
+extern void tg_train_check_options(const Jsonb *options);
+
+/* Raises an error if the algorithm does not suit the target, before any row is kept. */
+extern void tg_train_check_target(const TgDataset *dataset);
+
+/* The dataset must have a row, and has none afterwards. */
+extern Datum tg_train(TgDataset *dataset);
+
+#endif /* TG_TRAIN_TRAIN_H */

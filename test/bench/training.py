@@ -1,0 +1,140 @@
+"""Times train against the bare scan plus a library that has the rows in its memory already."""
+
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bench import harness  # isort: skip
+
+import lightgbm
+import numpy as np
+import xgboost
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+Array = np.ndarray[Any, Any]
+
+ROWS = 200_000
+HELD_OUT = 50_000
+FEATURES = [f"x{j}" for j in range(28)]
+
+
+def make_rows(count: int, seed: int) -> tuple[Array, Array]:
+    """Correlated features, and a label that depends on sums, products and thresholds of them."""
+    fixed = np.random.default_rng(0)
+    mixing = np.eye(28) + fixed.normal(0, 0.1, (28, 28))
+    random = np.random.default_rng(seed)
+    x = (random.normal(size=(count, 28)) @ mixing).astype(np.float32)
+    margin = x @ fixed.normal(0, 0.3, 28) + x[:, 0] * x[:, 1] + np.sin(2 * x[:, 2]) + (x[:, 3] > 1)
+    return x, random.logistic(size=count) < margin
+
+
+def load(db: harness.Connection, table: str, x: Array, y: Array) -> None:
+    """Appends rows, in COPY's binary format."""
+    cell = [("size", ">i4"), ("value", ">f4")]
+    rows = np.zeros(len(y), [("count", ">i2"), ("x", cell, 28), ("size", ">i4"), ("y", "?")])
+    rows["count"], rows["size"], rows["y"] = 29, 1, y
+    rows["x"]["size"], rows["x"]["value"] = 4, x
+    columns = ", ".join(f"{name} real" for name in FEATURES)
+    db.execute(f"CREATE UNLOGGED TABLE IF NOT EXISTS {table} ({columns}, y bool)")
+    with db.cursor().copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
+        copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8) + rows.tobytes() + b"\xff\xff")
+    db.execute(f"VACUUM (FREEZE, ANALYZE) {table}")
+
+
+def time_train(db: harness.Connection, table: str, algorithm: str, repeats: int) -> float:
+    query = f"SELECT tgraph.save('trained', train(t, 'y', %s)) FROM {table} t"
+    options = json.dumps({"algorithm": algorithm})
+    return harness.best_time(lambda: db.execute(query, (options,)), repeats)
+
+
+def held_out_auc(db: harness.Connection) -> float:
+    row = db.execute("SELECT tgraph.auc(predict('trained', t), y) FROM held_out t").fetchone()
+    assert row is not None
+    return float(row[0])
+
+
+PEERS: list[tuple[str, str, Callable[[], Any]]] = [
+    (
+        "boosted_trees",
+        "XGBoost",
+        lambda: xgboost.XGBClassifier(n_estimators=100, max_depth=6, learning_rate=0.1, n_jobs=1),
+    ),
+    (
+        "boosted_trees",
+        "LightGBM",
+        lambda: lightgbm.LGBMClassifier(max_depth=6, num_leaves=64, n_jobs=1, verbose=-1),
+    ),
+    ("logistic", "scikit-learn", LogisticRegression),
+]
+
+
+def against_peers(db: harness.Connection) -> None:
+    x, y = make_rows(ROWS, 1)
+    test_x, test_y = make_rows(HELD_OUT, 2)
+    load(db, "examples", x, y)
+    load(db, "held_out", test_x, test_y)
+    query = f"SELECT sum(num_nulls({', '.join(FEATURES)}, y)) FROM examples"
+    scan = harness.best_time(lambda: db.execute(query))
+
+    rows = []
+    for algorithm, library, make in PEERS:
+        ours = time_train(db, "examples", algorithm, 3)
+        peer = make()
+        theirs = harness.best_time(lambda peer=peer: peer.fit(x, y), 3)
+        aucs = held_out_auc(db), roc_auc_score(test_y, peer.predict_proba(test_x)[:, 1])
+        assert aucs[0] > aucs[1] - 0.002, (algorithm, aucs)
+        ratio = (scan + theirs) / ours
+        rows.append((algorithm, library, ours, scan, theirs, ratio, *(f"{a:.4f}" for a in aucs)))
+    harness.print_table(
+        f"Training on {ROWS:,} rows of 28 features, in seconds",
+        ("Algorithm", "Library", "tgraph", "Scan", "Library", "Speed-up", "Our AUC", "Its AUC"),
+        rows,
+    )
+
+
+def peak_megabytes(db: harness.Connection, work: Callable[[], float]) -> tuple[float, float]:
+    """Runs work while watching the backend's private memory. The server must be on this machine."""
+    status = Path(f"/proc/{db.info.backend_pid}/status")
+
+    def private() -> float:
+        return int(status.read_text().split("RssAnon:")[1].split()[0]) / 1024
+
+    start = peak = private()
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(work)
+        while not wait([job], timeout=0.02).done:
+            peak = max(peak, private())
+    return job.result(), peak - start
+
+
+def growth(db: harness.Connection) -> None:
+    load(db, "more_examples", *make_rows(10 * ROWS, 3))
+    rows = []
+    for work_mem in ("1GB", "64MB"):
+        for algorithm in ("boosted_trees", "logistic"):
+            with harness.connect() as fresh:
+                fresh.execute(f"SET tgraph.work_mem = '{work_mem}'; SET client_min_messages = error")
+                few = time_train(fresh, "examples", algorithm, 1)
+                work = partial(time_train, fresh, "more_examples", algorithm, 1)
+                many, peak = peak_megabytes(fresh, work)
+            rows.append((algorithm, work_mem, few, many, many / few, peak))
+    harness.print_table(
+        "Training on ten times the rows, in seconds",
+        ("Algorithm", "tgraph.work_mem", f"{ROWS:,}", f"{10 * ROWS:,}", "Ratio", "Peak MB"),
+        rows,
+    )
+
+
+def main() -> None:
+    db = harness.connect()
+    against_peers(db)
+    growth(db)
+    db.execute("DROP TABLE examples, held_out, more_examples; SELECT tgraph.drop_model('trained')")
+
+
+if __name__ == "__main__":
+    main()
