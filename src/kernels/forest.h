@@ -25,10 +25,16 @@
 
 /* The most rows that are scored together, and the fewest for which a sweep beats a walk. */
 #define TG_FOREST_BLOCK 512
-#define TG_FOREST_MIN_SWEEP 48
+#define TG_FOREST_MIN_SWEEP 32
 
-/* A walk reads a column's keys for as many rows as fill this many bytes. */
 #define TG_FOREST_LINE 64
+
+/*
+ * A column holds the keys of as many rows as fill TG_FOREST_COLUMN bytes. Nodes give its place in
+ * eighths of a byte offset, to suit addressing modes.
+ */
+#define TG_FOREST_COLUMN 256
+#define TG_FOREST_COLUMN_UNIT (TG_FOREST_COLUMN / 8)
 
 /* A plane has a byte for each row, so it tells this many thresholds or categories apart. */
 #define TG_FOREST_PLANE_BOUNDS 255
@@ -36,7 +42,7 @@
 #define TG_FOREST_SWEEP_LEAVES 256
 
 /* Set in the column of a node, or the plane of a step, that tests membership. */
-#define TG_FOREST_SET_FLAG 0x80000000U
+#define TG_FOREST_SET_FLAG 1U
 
 /*
  * One way of looking at a feature. An ordered probe yields its key. A coded probe yields a code:
@@ -65,25 +71,35 @@ typedef struct TgForestProbe
 } TgForestProbe;
 
 /*
- * Siblings lie together in four words: their keys, then their links. A node is named by its key's
- * word, so the right child is the left plus the result of the comparison.
+ * A node is named by the word that has its key. Its left child lies "skip" words on, and the right
+ * one next to that, so a step adds the skip and the result of the comparison.
  *
- * A leaf links to itself and reads column 0, where all keys are 0, so its own key is free to hold
- * its value. A set's key is its first bit, plus so much that it exceeds every code.
+ * A compact node is that one word. Doubles, huge trees and thousands of columns need another,
+ * TG_FOREST_LINK words on, so two siblings then take four.
+ *
+ * A leaf skips nothing and reads column 0, where all keys are 0, so its own key is free to hold its
+ * value. A set's key is its first bit plus TG_FOREST_SET_KEY, which exceeds every code.
  */
 typedef union TgForestWord
 {
+	struct
+	{
+		uint32_t key;
+		uint16_t column;
+		uint16_t skip;
+	} compact;
 	uint64_t key;
 	float narrow_value;
 	double wide_value;
 	struct
 	{
-		uint32_t column; /* times 8, to suit addressing modes */
-		uint32_t left;
+		uint32_t column;
+		uint32_t skip;
 	} link;
 } TgForestWord;
 
 #define TG_FOREST_LINK 2
+#define TG_FOREST_SET_KEY 0x80000000U
 
 /*
  * A split in a sweep. Leaves are numbered from the left and steps come in preorder, so a row has
@@ -102,7 +118,8 @@ typedef struct TgForestTree
 {
 	uint32_t target;
 	uint32_t root;
-	uint32_t sure_depth; /* walks go this far before they look whether they have arrived */
+	uint32_t nwords;
+	uint32_t sure_depth; /* walks go this far before those that have arrived are set aside */
 	bool deeper;		 /* some leaves lie below that */
 	bool has_sets;
 	bool swept;
@@ -116,6 +133,7 @@ typedef struct TgForestTree
 typedef struct TgPackedForest
 {
 	bool wide;
+	bool compact;
 	bool numbered; /* each tree is a target of its own, and yields its leaf's number */
 	uint32_t nfeatures;
 	uint32_t ntargets;
@@ -174,7 +192,7 @@ typedef struct TgForestHost
 
 /*
  * Packs trees that tg_trees_check accepts. They are numbered if that is asked for, or if a tree's
- * leaves have different targets. Returns NULL if the sets need more than 2^32 bits.
+ * leaves have different targets. Returns NULL if the sets need more than 2^31 bits.
  */
 extern const TgPackedForest *tg_forest_pack(const TgTrees *trees, bool numbered, TgIsa isa,
 											const TgForestHost *host);

@@ -7,14 +7,14 @@
 #include "kernels/forest.h"
 
 /* Estimates that choose between walking and sweeping. */
-#define WALK_CYCLES 1.5
-#define SET_WALK_CYCLES 3.0
+#define WALK_CYCLES 2.5
+#define SET_WALK_CYCLES 4.0
 #define LEAF_CYCLES 0.5
 #define KEY_CYCLES 2.0
 #define SEARCH_CYCLES 0.8
 
 /* What the keys of a block's rows, and its planes, may take up. */
-#define KEYS_BYTES (256 * 1024)
+#define KEYS_BYTES (512 * 1024)
 #define MAX_PLANES 16384
 
 #define SET_BYTES (TG_FOREST_PLANE_CODES / 8)
@@ -58,6 +58,7 @@ typedef struct Packing
 	Bound *bounds;
 	size_t nbounds;
 	Visit *stack;
+	size_t stack_size;
 
 	/* How much of each part is filled. */
 	uint32_t nwords;
@@ -168,6 +169,21 @@ probe_for(const Packing *packing, int64_t split)
 				->probes[packing->probe_of[2 * source->features[split] + is_coded(source, split)]];
 }
 
+/* Makes room for two more visits. Returns where top has moved to. */
+static Visit *
+grow_stack(Packing *packing, Visit *top)
+{
+	const Visit *old = packing->stack;
+	size_t used = (size_t) (top - old);
+
+	if (used + 2 <= packing->stack_size)
+		return top;
+	packing->stack_size *= 2;
+	packing->stack = TEMPORARY(packing, Visit, packing->stack_size);
+	memcpy(packing->stack, old, sizeof(Visit) * used);
+	return packing->stack + used;
+}
+
 /* Finds a tree's size, depth and target, and what walking it would cost. */
 static void
 measure_tree(Packing *packing, uint32_t number)
@@ -197,6 +213,7 @@ measure_tree(Packing *packing, uint32_t number)
 		poll_at(packing, (size_t) node.index);
 		packing->tree_of[node.index] = number + 1;
 		tree->has_sets |= is_coded(source, node.index);
+		top = grow_stack(packing, top);
 		*top++ = child_of(source, &node, true);
 		*top++ = child_of(source, &node, false);
 	}
@@ -209,6 +226,8 @@ measure_tree(Packing *packing, uint32_t number)
 	if (tree->sure_depth + 1 >= max_depth)
 		tree->sure_depth = max_depth;
 	tree->deeper = tree->sure_depth < max_depth;
+
+	packing->head.compact &= 2 * tree->nleaves <= UINT16_MAX;
 
 	level_cycles = tree->has_sets ? SET_WALK_CYCLES : WALK_CYCLES;
 	packing->walk_cycles[number] = level_cycles * (tree->sure_depth + 1 + 2 * tree->deeper);
@@ -401,6 +420,12 @@ choose_sweeps(Packing *packing)
 	head->worst_cycles += keying + ranking + head->ntargets;
 }
 
+static uint32_t
+words_per_pair(const TgPackedForest *head)
+{
+	return head->compact ? 2 : 2 * TG_FOREST_LINK;
+}
+
 static size_t
 reserve(size_t *size, size_t bytes)
 {
@@ -435,7 +460,7 @@ lay_out(Packing *packing)
 		if (packing->trees[packing->tree_of[split] - 1].swept)
 			nsteps += nslices > 0 ? nslices : 1;
 	}
-	if (nsets > UINT32_MAX / TG_FOREST_PLANE_CODES)
+	if (nsets >= TG_FOREST_SET_KEY / TG_FOREST_PLANE_CODES)
 		return false;
 	for (uint32_t i = 0; i < head->ntrees; i++)
 		nvalues += packing->trees[i].swept ? packing->trees[i].nleaves : 0;
@@ -449,7 +474,8 @@ lay_out(Packing *packing)
 
 	head->trees = reserve(&size, sizeof(TgForestTree) * head->ntrees);
 	head->probes = reserve(&size, sizeof(TgForestProbe) * head->nprobes);
-	head->words = reserve(&size, 4 * sizeof(TgForestWord) * (source->nsplits + head->ntrees));
+	head->words = reserve(&size, words_per_pair(head) * sizeof(TgForestWord) *
+									 (source->nsplits + head->ntrees));
 	head->bounds = reserve(&size, sizeof(uint64_t) * nbounds);
 	head->planes = reserve(&size, sizeof(uint32_t) * nplanes);
 	head->steps = reserve(&size, sizeof(TgForestStep) * nsteps);
@@ -527,27 +553,30 @@ fill_set(Packing *packing, const TgForestTree *tree, int64_t split)
 		add_step(packing, tree, plane | TG_FOREST_SET_FLAG, (uint32_t) start + slice * SET_BYTES);
 	}
 	packing->set_bytes += (size_t) probe->nslices * SET_BYTES;
-	return (UINT64_C(1) << 63) + 8 * start;
+	return TG_FOREST_SET_KEY + 8 * start;
 }
 
 static void
-fill_split(Packing *packing, const TgForestTree *tree, int64_t split, TgForestWord *word)
+fill_split(Packing *packing, const TgForestTree *tree, const Visit *node, TgForestWord *word)
 {
+	int64_t split = node->index;
 	TgForestProbe *probe = probe_for(packing, split);
 	bool high = !probe->coded && missing_goes_right(packing->source, split);
+	uint64_t key = probe->coded ? fill_set(packing, tree, split) : bound_of(packing->source, split);
+	uint32_t skip = packing->nwords - node->word;
+	uint32_t column;
 
 	if (probe->columns[high] == 0)
 		probe->columns[high] = ++packing->head.ncolumns;
-	word[TG_FOREST_LINK].link.column = 8 * probe->columns[high];
-	word[TG_FOREST_LINK].link.left = packing->nwords;
-	if (probe->coded)
+	column = TG_FOREST_COLUMN_UNIT * probe->columns[high] + (probe->coded ? TG_FOREST_SET_FLAG : 0);
+	if (packing->head.compact)
+		*word = (TgForestWord){.compact = {(uint32_t) key, (uint16_t) column, (uint16_t) skip}};
+	else
 	{
-		word->key = fill_set(packing, tree, split);
-		word[TG_FOREST_LINK].link.column |= TG_FOREST_SET_FLAG;
-		return;
+		word->key = key;
+		word[TG_FOREST_LINK] = (TgForestWord){.link = {column, skip}};
 	}
-	word->key = bound_of(packing->source, split);
-	if (tree->swept)
+	if (tree->swept && !probe->coded)
 	{
 		uint32_t rank = packing->ranks[split];
 
@@ -568,7 +597,6 @@ fill_leaf(Packing *packing, const TgForestTree *tree, const Visit *node, TgFores
 		word->wide_value = value;
 	else
 		word->narrow_value = (float) value;
-	word[TG_FOREST_LINK].link.left = node->word;
 	if (tree->swept)
 		memcpy(TG_FOREST_PART(packing->block, char, values) + size * packing->nvalues++, word,
 			   size);
@@ -585,7 +613,7 @@ fill_tree(Packing *packing, TgForestTree *tree, int64_t root)
 	tree->first_step = packing->nsteps;
 	tree->first_value = packing->nvalues;
 	tree->nleaves = 0;
-	packing->nwords += 4;
+	packing->nwords += words_per_pair(&packing->head);
 	*top++ = (Visit){.index = root, .word = tree->root};
 	while (top > packing->stack)
 	{
@@ -601,7 +629,7 @@ fill_tree(Packing *packing, TgForestTree *tree, int64_t root)
 			continue;
 		}
 		poll_at(packing, (size_t) node.index);
-		fill_split(packing, tree, node.index, &words[node.word]);
+		fill_split(packing, tree, &node, &words[node.word]);
 		top[0] = child_of(packing->source, &node, true);
 		top[0].word = packing->nwords + 1;
 		top[0].first_step = first_step;
@@ -609,8 +637,9 @@ fill_tree(Packing *packing, TgForestTree *tree, int64_t root)
 		top[1] = child_of(packing->source, &node, false);
 		top[1].word = packing->nwords;
 		top += 2;
-		packing->nwords += 4;
+		packing->nwords += words_per_pair(&packing->head);
 	}
+	tree->nwords = packing->nwords - tree->root;
 	tree->nsteps = packing->nsteps - tree->first_step;
 }
 
@@ -644,13 +673,13 @@ fill_trees(Packing *packing)
 static void
 size_scratch(TgPackedForest *head)
 {
-	size_t lanes = TG_FOREST_LINE / (head->wide ? sizeof(double) : sizeof(float));
+	size_t lanes = TG_FOREST_COLUMN / (head->wide ? sizeof(double) : sizeof(float));
 	size_t most_rows = head->nswept == head->ntrees ? TG_FOREST_MIN_SWEEP : TG_FOREST_BLOCK;
-	size_t group_bytes = (size_t) ++head->ncolumns * TG_FOREST_LINE;
+	size_t group_bytes = (size_t) ++head->ncolumns * TG_FOREST_COLUMN;
 	size_t groups = divide_up(KEYS_BYTES, group_bytes);
 
-	if (groups > most_rows / lanes)
-		groups = most_rows / lanes;
+	if (groups > divide_up(most_rows, lanes))
+		groups = divide_up(most_rows, lanes);
 	head->walk_rows = (uint32_t) (groups * lanes);
 	head->scratch_bytes =
 		TG_FOREST_BLOCK * (sizeof(double) + (size_t) ++head->nplanes) + groups * group_bytes;
@@ -663,6 +692,7 @@ tg_forest_pack(const TgTrees *trees, bool numbered, TgIsa isa, const TgForestHos
 	TgPackedForest *head = &packing.head;
 
 	head->wide = trees->wide;
+	head->compact = !trees->wide;
 	head->numbered = numbered;
 	head->nfeatures = (uint32_t) trees->nfeatures;
 	head->ntrees = (uint32_t) trees->ntrees;
@@ -672,13 +702,15 @@ tg_forest_pack(const TgTrees *trees, bool numbered, TgIsa isa, const TgForestHos
 	packing.tree_of = TEMPORARY(&packing, uint32_t, trees->nsplits);
 	packing.ranks = TEMPORARY(&packing, uint32_t, trees->nsplits + trees->nmembers);
 	packing.set_starts = TEMPORARY(&packing, int64_t, trees->nsplits);
-	packing.stack = TEMPORARY(&packing, Visit, trees->nsplits + 1);
+	packing.stack_size = 64;
+	packing.stack = TEMPORARY(&packing, Visit, packing.stack_size);
 	tg_trees_locate_sets(trees, packing.set_starts);
 
 	for (uint32_t i = 0; i < head->ntrees; i++)
 		measure_tree(&packing, i);
 	head->ntargets = head->numbered ? head->ntrees : (uint32_t) trees->ntargets;
 	list_probes(&packing);
+	head->compact &= (2 * (size_t) head->nprobes + 1) * TG_FOREST_COLUMN_UNIT <= UINT16_MAX;
 	rank_bounds(&packing);
 	choose_sweeps(&packing);
 	if (!lay_out(&packing))

@@ -17,7 +17,7 @@
 
 /* The most work between two checks for interrupts, and what the cost estimate assumes. */
 #define CHUNK_CYCLES 3e7
-#define CYCLES_PER_NANOSECOND 3.0
+#define CYCLES_PER_NANOSECOND 3.5
 
 /* How many rows' leaves are found before they are combined. */
 #define NUMBERED_ROWS 64

@@ -39,11 +39,14 @@ static const Recipe recipes[] = {
 	{"large trees with categories", 10, 300, 900, 4, 1, 500, 30, 30, false},
 	{"many targets", 101, 3, 20, 7, 37, 50, 5, 0, false},
 	{"many features", 200, 30, 63, 1000, 1, 50, 0, 0, false},
+	{"too many columns for compact nodes", 100, 30, 63, 1500, 1, 50, 10, 0, false},
+	{"a tree too large for compact nodes", 1, 40000, 40000, 9, 1, 50, 0, 5, false},
 	{"leaf numbers", 33, 1, 100, 5, 3, 50, 10, 10, true},
 };
 
-static const size_t row_counts[] = {1,	2,	5,	 6,	  7,   8,	9,	 15,  16,  17,	47,	 48,  49,
-									63, 65, 127, 129, 255, 256, 257, 511, 512, 513, 560, 1100};
+static const size_t row_counts[] = {1,	 2,	  5,   6,	7,	 8,	  9,   15,	16,	 17,
+									31,	 32,  33,  47,	48,	 49,  63,  65,	127, 129,
+									255, 256, 257, 511, 512, 513, 560, 1100};
 
 static int64_t roots[256], features[MAX_SPLITS], missing_yes[MAX_SPLITS], starts[MAX_SPLITS];
 static int64_t children[2][MAX_SPLITS], child_is_leaf[2][MAX_SPLITS], targets[2 * MAX_SPLITS];

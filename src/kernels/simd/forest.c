@@ -2,22 +2,29 @@
  * forest.c
  *	  Scoring packed decision trees by walks and sweeps. kernels/forest.h explains both.
  *
- * Functions that take "wide" or "sets" are inlined with constants, which makes a version of each
- * loop for float and for double, with sets and without.
+ * Functions that take "wide" or a Walk are inlined with constants, which makes a version of each
+ * loop for each type and kind of node.
  */
 #include "kernels/forest.h"
 #include "kernels/simd/simd.h"
 
 #define UNROLL _Pragma("GCC unroll 16")
 
-/* How many walks are interleaved: those of a line of keys, or a single row's. */
-#define MAX_LANES (TG_FOREST_LINE / sizeof(float))
-#define LANES(wide) (TG_FOREST_LINE / NUMBER_SIZE(wide))
-#define ROW_LANES 8
-#define SEARCH_LANES 8
+/* Loops over rows or trees take this many at a time. */
+#define RUN 8
+
+/* How many walks are interleaved: those of a column of rows, or of so many trees for one row. */
+#define MAX_LANES (TG_FOREST_COLUMN / sizeof(float))
+#define LANES(wide) (TG_FOREST_COLUMN / NUMBER_SIZE(wide))
+
+/* Stops the compiler from moving loads ahead, which would cost more registers than there are. */
+#define FORGET_MEMORY() __asm__ volatile("" ::: "memory")
 
 /* Fewer rows than this are scored one by one. */
-#define MIN_BATCH 6
+#define MIN_BATCH 16
+
+/* The most of a tree, for each row, that is worth fetching ahead. */
+#define PREFETCH_LINES 16
 
 #define SWEEP_VECTORS 8
 #define NUMBER_SIZE(wide) ((wide) ? sizeof(double) : sizeof(float))
@@ -32,7 +39,7 @@ typedef struct Block
 	size_t rows;
 	void *sums; /* of the current target */
 	uint8_t *planes;
-	char *keys; /* for each group of rows, a line for each column */
+	char *keys; /* for each group of rows, the columns */
 } Block;
 
 TG_INLINE uint64_t
@@ -92,33 +99,35 @@ code_of(const TgPackedForest *forest, const TgForestProbe *probe, uint64_t key, 
 
 /* Walks */
 
-/* Stores the keys of count rows. Each column has room for as many, of key_size bytes each. */
+/* Stores the keys of count <= RUN rows. Columns lie spacing bytes apart. */
 TG_INLINE void
-make_keys(const Block *block, size_t first, size_t count, char *columns, size_t key_size, bool wide)
+make_keys(const Block *block, size_t first, size_t count, char *columns, size_t spacing, bool wide)
 {
 	const TgPackedForest *forest = block->forest;
 	const TgForestProbe *probe = TG_FOREST_PART(forest, const TgForestProbe, probes);
 
 	for (const TgForestProbe *end = probe + forest->nprobes; probe < end; probe++)
 	{
-		uint64_t keys[MAX_LANES];
-		char *low = columns + probe->columns[0] * count * key_size;
-		char *high = columns + probe->columns[1] * count * key_size;
+		uint64_t keys[RUN];
+		char *low = columns + probe->columns[0] * spacing;
+		char *high = columns + probe->columns[1] * spacing;
 
 		read_keys(block, probe, first, count, keys, wide);
 		if (probe->coded)
 		{
-			size_t ranks[MAX_LANES];
+			size_t ranks[RUN];
 
 			search(forest, probe, keys, count, ranks);
-			for (size_t i = 0; i < count; i++)
+			UNROLL for (size_t i = 0; i < count; i++)
+			{
 				keys[i] = code_of(forest, probe, keys[i], ranks[i]);
+			}
 		}
 		UNROLL for (size_t i = 0; i < count; i++)
 		{
 			uint64_t raised = keys[i] - (keys[i] == 0);
 
-			if (key_size == sizeof(uint64_t))
+			if (wide)
 			{
 				((uint64_t *) low)[i] = keys[i];
 				((uint64_t *) high)[i] = raised;
@@ -132,7 +141,7 @@ make_keys(const Block *block, size_t first, size_t count, char *columns, size_t 
 	}
 
 	/* Column 0 took what no split reads. */
-	memset(columns, 0, count * key_size);
+	memset(columns, 0, count * NUMBER_SIZE(wide));
 }
 
 /* What a group of walks reads. */
@@ -141,128 +150,172 @@ typedef struct Walk
 	const TgForestWord *words;
 	const uint8_t *sets;
 	const char *keys;
-	size_t lanes;
-	bool one_row; /* each lane is a tree, and each column a uint64_t; else each lane is a row */
+	bool one_row; /* each lane is a tree; else each is a row */
 	bool wide;
+	bool compact;
 	bool has_sets;
 } Walk;
 
-TG_INLINE void
-descend(Walk walk, size_t *nodes)
+/* A lane's next node. A leaf's is itself. */
+TG_INLINE uint32_t
+descend(Walk walk, size_t lane, uint32_t node)
 {
-	UNROLL for (size_t lane = 0; lane < walk.lanes; lane++)
-	{
-		const TgForestWord *words = walk.words;
-		size_t node = nodes[lane];
-		uint32_t flagged = words[node + TG_FOREST_LINK].link.column;
-		size_t column = walk.has_sets ? flagged & ~TG_FOREST_SET_FLAG : flagged;
-		size_t next = words[node + TG_FOREST_LINK].link.left;
-		uint64_t key = walk.one_row ? *(const uint64_t *) (walk.keys + column)
-					   : walk.wide	? ((const uint64_t *) (walk.keys + 8 * column))[lane]
-									: ((const uint32_t *) (walk.keys + 8 * column))[lane];
+	const TgForestWord *word = &walk.words[node];
+	size_t flagged = walk.compact ? word->compact.column : word[TG_FOREST_LINK].link.column;
+	size_t column = walk.has_sets ? flagged & ~(size_t) TG_FOREST_SET_FLAG : flagged;
+	const char *place =
+		walk.one_row ? walk.keys + column : walk.keys + lane * NUMBER_SIZE(walk.wide) + 8 * column;
+	uint64_t key = walk.wide ? *(const uint64_t *) place : *(const uint32_t *) place;
 
-		if (walk.has_sets)
+	node += walk.compact ? word->compact.skip : word[TG_FOREST_LINK].link.skip;
+	if (walk.has_sets)
+	{
+		uint32_t first = walk.compact ? word->compact.key : (uint32_t) word->key;
+		uint32_t bit =
+			(first - TG_FOREST_SET_KEY + (uint32_t) key) & -(uint32_t) (flagged - column);
+
+		node += walk.sets[bit / 8] >> bit % 8 & 1;
+	}
+	return node + (walk.compact ? word->compact.key < (uint32_t) key : word->key < key);
+}
+
+/* Takes count lanes, a multiple of RUN, from the nodes that they are at to their leaves. */
+TG_INLINE void
+walk_as(Walk walk, uint32_t *nodes, size_t count, uint32_t sure_depth, bool deeper)
+{
+	uint8_t unfinished[MAX_LANES];
+
+	for (uint32_t level = 0; level < sure_depth; level++)
+		for (size_t first = 0; first < count; first += RUN)
 		{
-			uint32_t bit =
-				(uint32_t) (words[node].key + key) & (uint32_t) ((int32_t) flagged >> 31);
+			Walk run = walk;
 
-			next += walk.sets[bit / 8] >> bit % 8 & 1;
+			run.keys += walk.one_row ? 0 : first * NUMBER_SIZE(walk.wide);
+			UNROLL for (size_t i = 0; i < RUN; i++)
+			{
+				nodes[first + i] = descend(run, i, nodes[first + i]);
+				FORGET_MEMORY();
+			}
 		}
-		nodes[lane] = next + (words[node].key < key);
+	if (!deeper)
+		return;
+	for (size_t lane = 0; lane < MAX_LANES; lane++)
+		unfinished[lane] = (uint8_t) lane;
+	while (count > 0)
+	{
+		size_t kept = 0;
+
+		for (size_t i = 0; i < count; i++)
+		{
+			size_t lane = unfinished[i];
+			uint32_t node = descend(walk, lane, nodes[lane]);
+			uint32_t next = descend(walk, lane, node);
+
+			nodes[lane] = next;
+			unfinished[kept] = (uint8_t) lane;
+			kept += next != node;
+		}
+		count = kept;
 	}
 }
 
-TG_INLINE bool
-arrived(Walk walk, const size_t *nodes)
+TG_INLINE void
+walk_nodes(const TgPackedForest *forest, const char *keys, uint32_t *nodes, size_t count,
+		   const TgForestTree *tree, bool one_row, bool has_sets)
 {
-	uint32_t columns = 0;
+	const TgForestWord *words = TG_FOREST_PART(forest, const TgForestWord, words);
+	const uint8_t *sets = TG_FOREST_PART(forest, const uint8_t, sets);
 
-	UNROLL for (size_t lane = 0; lane < walk.lanes; lane++)
-	{
-		columns |= walk.words[nodes[lane] + TG_FOREST_LINK].link.column;
-	}
-	return columns == 0;
+	if (forest->compact)
+		walk_as((Walk){words, sets, keys, one_row, false, true, has_sets}, nodes, count,
+				tree->sure_depth, tree->deeper);
+	else if (forest->wide)
+		walk_as((Walk){words, sets, keys, one_row, true, false, has_sets}, nodes, count,
+				tree->sure_depth, tree->deeper);
+	else
+		walk_as((Walk){words, sets, keys, one_row, false, false, has_sets}, nodes, count,
+				tree->sure_depth, tree->deeper);
+}
+
+/* tree says how deep to go, and whether there are sets on the way. */
+static __attribute__((noinline)) void
+walk_lanes(const TgPackedForest *forest, const char *keys, uint32_t *nodes, size_t count,
+		   const TgForestTree *tree, bool one_row)
+{
+	if (one_row && tree->has_sets)
+		walk_nodes(forest, keys, nodes, count, tree, true, true);
+	else if (one_row)
+		walk_nodes(forest, keys, nodes, count, tree, true, false);
+	else if (tree->has_sets)
+		walk_nodes(forest, keys, nodes, count, tree, false, true);
+	else
+		walk_nodes(forest, keys, nodes, count, tree, false, false);
+}
+
+TG_INLINE size_t
+round_to_runs(size_t count)
+{
+	return (count + RUN - 1) / RUN * RUN;
 }
 
 TG_INLINE void
-walk_to_leaves(Walk walk, size_t *nodes, uint32_t sure_depth, bool deeper)
+walk_tree(const Block *block, const TgForestTree *tree, bool wide)
 {
-	uint32_t levels = sure_depth;
+	const TgPackedForest *forest = block->forest;
+	const TgForestWord *words = TG_FOREST_PART(forest, const TgForestWord, words);
+	const char *keys = block->keys;
+	size_t rows = round_to_runs(block->rows);
+	void *sums = block->sums;
 
-	do
+	/* The next tree is about as large, and a block will touch most of it unless it is huge. */
+	const char *ahead = (const char *) (words + tree->root + tree->nwords);
+	size_t lines = tree->nwords * sizeof(TgForestWord) / TG_FOREST_LINE;
+	size_t lines_a_row = lines <= PREFETCH_LINES * rows ? (lines + rows - 1) / rows : 0;
+
+	for (size_t row = 0; row < rows; row += LANES(wide))
 	{
-		for (; levels > 0; levels--)
-			descend(walk, nodes);
-		levels = 2;
-	} while (deeper && !arrived(walk, nodes));
-}
+		size_t count = rows - row < LANES(wide) ? rows - row : LANES(wide);
+		uint32_t nodes[MAX_LANES];
 
-TG_INLINE Walk
-start_walk(const Block *block, bool one_row, bool wide, bool has_sets)
-{
-	return (Walk){.words = TG_FOREST_PART(block->forest, const TgForestWord, words),
-				  .sets = TG_FOREST_PART(block->forest, const uint8_t, sets),
-				  .keys = block->keys,
-				  .lanes = one_row ? ROW_LANES : LANES(wide),
-				  .one_row = one_row,
-				  .wide = wide,
-				  .has_sets = has_sets};
-}
-
-TG_INLINE void
-walk_rows(const Block *block, const TgForestTree *tree, bool wide, bool has_sets)
-{
-	Walk walk = start_walk(block, false, wide, has_sets);
-
-	for (size_t row = 0; row < block->rows; row += walk.lanes)
-	{
-		size_t nodes[MAX_LANES];
-
-		UNROLL for (size_t lane = 0; lane < walk.lanes; lane++) nodes[lane] = tree->root;
-		walk_to_leaves(walk, nodes, tree->sure_depth, tree->deeper);
-		UNROLL for (size_t lane = 0; lane < walk.lanes; lane++)
+		for (size_t lane = 0; lane < LANES(wide); lane++)
+			nodes[lane] = tree->root;
+		walk_lanes(forest, keys, nodes, count, tree, false);
+		for (size_t line = 0; line < lines_a_row * count; line++, ahead += TG_FOREST_LINE)
+			__builtin_prefetch(ahead, 0, 2);
+		for (size_t lane = 0; lane < count; lane++)
 		{
 			if (wide)
-				((double *) block->sums)[row + lane] += walk.words[nodes[lane]].wide_value;
+				((double *) sums)[row + lane] += words[nodes[lane]].wide_value;
 			else
-				((float *) block->sums)[row + lane] += walk.words[nodes[lane]].narrow_value;
+				((float *) sums)[row + lane] += words[nodes[lane]].narrow_value;
 		}
-		walk.keys += (size_t) block->forest->ncolumns * TG_FOREST_LINE;
+		keys += (size_t) forest->ncolumns * TG_FOREST_COLUMN;
 	}
 }
 
-static __attribute__((noinline)) void
-walk_tree(const Block *block, const TgForestTree *tree)
+/* Takes one row through count <= MAX_LANES trees. */
+TG_INLINE void
+walk_trees(const Block *block, const TgForestTree *trees, size_t count, uint32_t *nodes)
 {
-	if (block->forest->wide)
-		tree->has_sets ? walk_rows(block, tree, true, true) : walk_rows(block, tree, true, false);
-	else
-		tree->has_sets ? walk_rows(block, tree, false, true) : walk_rows(block, tree, false, false);
-}
+	TgForestTree typical = {0};
+	uint32_t total_depth = 0;
+	uint32_t deepest = 0;
 
-/* Takes one row through count <= ROW_LANES trees. */
-static __attribute__((noinline)) void
-walk_trees(const Block *block, const TgForestTree *trees, size_t count, size_t *leaves)
-{
-	size_t nodes[ROW_LANES];
-	uint32_t depth = 0;
-	bool deeper = false;
-	bool has_sets = false;
-
-	UNROLL for (size_t lane = 0; lane < ROW_LANES; lane++)
+	for (size_t lane = 0; lane < count; lane++)
 	{
-		const TgForestTree *tree = &trees[lane < count ? lane : 0];
-
-		nodes[lane] = tree->root;
-		depth = tree->sure_depth > depth ? tree->sure_depth : depth;
-		deeper |= tree->deeper;
-		has_sets |= tree->has_sets;
+		nodes[lane] = trees[lane].root;
+		total_depth += trees[lane].sure_depth;
+		deepest = trees[lane].sure_depth > deepest ? trees[lane].sure_depth : deepest;
+		typical.deeper |= trees[lane].deeper;
+		typical.has_sets |= trees[lane].has_sets;
 	}
-	if (has_sets)
-		walk_to_leaves(start_walk(block, true, true, true), nodes, depth, deeper);
-	else
-		walk_to_leaves(start_walk(block, true, true, false), nodes, depth, deeper);
-	UNROLL for (size_t lane = 0; lane < ROW_LANES; lane++) leaves[lane] = nodes[lane];
+	for (size_t lane = count; lane < round_to_runs(count); lane++)
+		nodes[lane] = trees->root;
+	typical.sure_depth = total_depth / (uint32_t) count;
+	if (!typical.deeper && deepest <= typical.sure_depth + 2)
+		typical.sure_depth = deepest;
+	typical.deeper |= typical.sure_depth < deepest;
+	walk_lanes(block->forest, block->keys, nodes, round_to_runs(count), &typical, true);
 }
 
 TG_INLINE void
@@ -275,16 +328,16 @@ score_row(const Block *block, void *output, bool wide)
 	double wide_sum = 0;
 	float narrow_sum = 0;
 
-	make_keys(block, 0, 1, block->keys, sizeof(uint64_t), wide);
-	for (size_t first = 0; first < forest->ntrees; first += ROW_LANES)
+	make_keys(block, 0, 1, block->keys, TG_FOREST_COLUMN_UNIT, wide);
+	for (size_t first = 0; first < forest->ntrees; first += MAX_LANES)
 	{
-		size_t count = forest->ntrees - first < ROW_LANES ? forest->ntrees - first : ROW_LANES;
-		size_t leaves[ROW_LANES];
+		size_t count = forest->ntrees - first < MAX_LANES ? forest->ntrees - first : MAX_LANES;
+		uint32_t leaves[MAX_LANES];
 
 		walk_trees(block, trees + first, count, leaves);
 		for (size_t i = 0; i < count; i++)
 		{
-			if (trees[first + i].target != target)
+			if (__builtin_expect(trees[first + i].target != target, false))
 			{
 				target = trees[first + i].target;
 				wide_sum = narrow_sum = 0;
@@ -303,14 +356,14 @@ score_row(const Block *block, void *output, bool wide)
 TG_INLINE void
 rank_rows(const Block *block, const TgForestProbe *probe, uint32_t *results, bool wide)
 {
-	for (size_t row = 0; row < block->rows; row += SEARCH_LANES)
+	for (size_t row = 0; row < block->rows; row += RUN)
 	{
-		uint64_t keys[SEARCH_LANES];
-		size_t ranks[SEARCH_LANES];
+		uint64_t keys[RUN];
+		size_t ranks[RUN];
 
-		read_keys(block, probe, row, SEARCH_LANES, keys, wide);
-		search(block->forest, probe, keys, SEARCH_LANES, ranks);
-		UNROLL for (size_t i = 0; i < SEARCH_LANES; i++)
+		read_keys(block, probe, row, RUN, keys, wide);
+		search(block->forest, probe, keys, RUN, ranks);
+		UNROLL for (size_t i = 0; i < RUN; i++)
 		{
 			results[row + i] = probe->coded ? code_of(block->forest, probe, keys[i], ranks[i])
 											: (uint32_t) ranks[i] | -(uint32_t) (keys[i] == 0);
@@ -442,6 +495,7 @@ sweep_vectors(const Block *block, const TgForestTree *tree, size_t row, size_t c
 			const Bytes *indexes = (const Bytes *) (planes + (step->plane ^ TG_FOREST_SET_FLAG));
 			const Bytes *bits = indexes + TG_FOREST_BLOCK / TG_VECTOR_BYTES;
 
+			FORGET_MEMORY();
 			UNROLL for (size_t i = 0; i < count; i++)
 			{
 				Bytes member = look_up(sets + step->bound, indexes[i]) & bits[i];
@@ -467,7 +521,7 @@ permute_values(const Block *block, const char *values, const uint8_t *leaves, in
 	__m512i tables[8];
 
 	UNROLL for (int i = 0; i < 2 * pairs; i++) tables[i] = _mm512_loadu_si512(values + 64 * i);
-	for (size_t row = 0; row < block->rows; row += LANES(wide))
+	for (size_t row = 0; row < block->rows; row += 64 / NUMBER_SIZE(wide))
 	{
 		__m512i leaf = wide ? _mm512_cvtepu8_epi64(_mm_loadl_epi64((const void *) (leaves + row)))
 							: _mm512_cvtepu8_epi32(_mm_load_si128((const void *) (leaves + row)));
@@ -505,7 +559,7 @@ add_values(const Block *block, const TgForestTree *tree, const uint8_t *leaves, 
 	void *sums = block->sums;
 
 #if TG_VECTOR_BYTES == 64
-	switch ((tree->nleaves - 1) / (2 * LANES(wide)))
+	switch ((tree->nleaves - 1) / (128 / NUMBER_SIZE(wide)))
 	{
 		case 0:
 			permute_values(block, values, leaves, 1, wide);
@@ -561,21 +615,23 @@ score_block(const Block *block, char *output, bool wide)
 	const TgForestTree *tree = TG_FOREST_PART(forest, const TgForestTree, trees);
 	const TgForestTree *end = tree + forest->ntrees;
 	size_t size = NUMBER_SIZE(wide);
-	size_t groups = (block->rows + LANES(wide) - 1) / LANES(wide);
+	size_t group_bytes = (size_t) forest->ncolumns * TG_FOREST_COLUMN;
 	bool sweeping = forest->nswept > 0 && block->rows >= TG_FOREST_MIN_SWEEP;
 
 	if (sweeping)
 		make_planes(block, wide);
-	for (size_t i = 0; i < groups && !(sweeping && forest->nswept == forest->ntrees); i++)
-		make_keys(block, i * LANES(wide), LANES(wide),
-				  block->keys + i * forest->ncolumns * TG_FOREST_LINE, size, wide);
+	for (size_t row = 0; row < block->rows && !(sweeping && forest->nswept == forest->ntrees);
+		 row += RUN)
+		make_keys(block, row, RUN,
+				  block->keys + row / LANES(wide) * group_bytes + row % LANES(wide) * size,
+				  TG_FOREST_COLUMN, wide);
 	while (tree < end)
 	{
 		size_t target = tree->target;
 
-		memset(block->sums, 0, groups * TG_FOREST_LINE);
+		memset(block->sums, 0, (block->rows * size + TG_FOREST_LINE - 1) & -TG_FOREST_LINE);
 		for (; tree < end && tree->target == target; tree++)
-			(sweeping && tree->swept ? sweep_tree : walk_tree)(block, tree);
+			sweeping && tree->swept ? sweep_tree(block, tree) : walk_tree(block, tree, wide);
 		for (size_t row = 0; row < block->rows; row++)
 			memcpy(output + (row * forest->ntargets + target) * size,
 				   (char *) block->sums + row * size, size);
@@ -617,10 +673,10 @@ score(const TgPackedForest *forest, const void *input, size_t rows, void *output
 
 const TgForestKernels TG_SIMD_NAME(tg_forest) = {
 	.score = score,
-	.step_cycles = 1.0 / TG_VECTOR_BYTES,
+	.step_cycles = TG_VECTOR_BYTES == 16 ? 0.1 : 0.03,
 #if TG_VECTOR_BYTES == 16 && !defined(__aarch64__)
 	.set_step_cycles = 1.0,
 #else
-	.set_step_cycles = 3.0 / TG_VECTOR_BYTES,
+	.set_step_cycles = TG_VECTOR_BYTES == 16 ? 0.2 : 0.08,
 #endif
 };
