@@ -43,4 +43,17 @@
 	makeJsonLexContextCstringLen(text, length, encoding, false)
 #endif
 
+/* What has checkAsUser for the first table of a query. */
+#if PG_VERSION_NUM >= 160000
+#define tg_query_first_permissions(query) linitial_node(RTEPermissionInfo, (query)->rteperminfos)
+#else
+#define tg_query_first_permissions(query) linitial_node(RangeTblEntry, (query)->rtable)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define tg_executor_run_all(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define tg_executor_run_all(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
 #endif /* TG_COMPAT_H */

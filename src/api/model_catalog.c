@@ -12,6 +12,7 @@
 #include "catalog/lookup.h"
 #include "catalog/table.h"
 #include "catalog/versions.h"
+#include "scoring/attachment.h"
 
 static void
 require_argument(FunctionCallInfo fcinfo, int argument, const char *name)
@@ -88,7 +89,7 @@ tg_drop_model(PG_FUNCTION_ARGS)
 
 	if (!PG_ARGISNULL(1))
 		name.version = version_argument(fcinfo);
-	tg_versions_drop(&name);
+	tg_versions_drop(&name, tg_attachment_check_unused);
 	PG_RETURN_VOID();
 }
 

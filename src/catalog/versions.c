@@ -245,7 +245,7 @@ tg_versions_deploy(const TgModelName *name)
 }
 
 static void
-drop_version(const TgModelName *name)
+drop_version(const TgModelName *name, TgDropCheck check)
 {
 	Writer writer = begin_writing(name);
 
@@ -254,6 +254,7 @@ drop_version(const TgModelName *name)
 				errmsg("cannot drop version %d of model \"%s\" because it is live", name->version,
 					   tg_model_name_base(name)),
 				errhint("Deploy another version first, or drop the whole model."));
+	check(name, RelationGetRelid(writer.table.relation));
 
 	/* The highest number stays, without a model, until the next is taken. */
 	execute(psprintf(name->version == last_version(&writer)
@@ -266,7 +267,7 @@ drop_version(const TgModelName *name)
 
 /* The lock comes first: two who each held a reader's lock and then dropped would deadlock. */
 static void
-drop_table(const TgModelName *name)
+drop_table(const TgModelName *name, TgDropCheck check)
 {
 	RangeVar *relation = makeRangeVar(pstrdup(name->schema), pstrdup(name->table), -1);
 	TgModelTable table;
@@ -274,17 +275,18 @@ drop_table(const TgModelName *name)
 	RangeVarGetRelidExtended(relation, AccessExclusiveLock, RVR_MISSING_OK,
 							 RangeVarCallbackOwnsRelation, NULL);
 	tg_table_open(name, false, &table);
+	check(name, RelationGetRelid(table.relation));
 	tg_table_close(&table);
 	execute(psprintf("DROP TABLE %s", tg_table_sql(name)));
 }
 
 void
-tg_versions_drop(const TgModelName *name)
+tg_versions_drop(const TgModelName *name, TgDropCheck check)
 {
 	SPI_connect();
 	if (name->version == TG_LIVE_VERSION)
-		drop_table(name);
+		drop_table(name, check);
 	else
-		drop_version(name);
+		drop_version(name, check);
 	SPI_finish();
 }

@@ -15,8 +15,13 @@ extern void tg_versions_create(const TgModelName *name);
 /* Returns the new version's number. */
 extern int32 tg_versions_save(const TgModelName *name, Datum model, bool deploy);
 
-/* These two act on the version in the name. Without one, the whole table is dropped. */
+/* Makes the version in the name live. */
 extern void tg_versions_deploy(const TgModelName *name);
-extern void tg_versions_drop(const TgModelName *name);
+
+/* May refuse a drop by raising an error. It is called once the model's table is locked. */
+typedef void (*TgDropCheck)(const TgModelName *name, Oid table);
+
+/* Drops the version in the name or, without one, the whole table. */
+extern void tg_versions_drop(const TgModelName *name, TgDropCheck check);
 
 #endif /* TG_CATALOG_VERSIONS_H */

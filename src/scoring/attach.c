@@ -1,0 +1,331 @@
+/*
+ * attach.c
+ *	  Creating and dropping the triggers of an attachment, and refusing what they cannot keep right.
+ *
+ * Memory is SPI's.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/table.h"
+#include "model/options.h"
+#include "scoring/attach.h"
+#include "scoring/column.h"
+#include "scoring/owner_query.h"
+#include "scoring/trigger.h"
+
+/* Triggers fire in the order of their names: ours after all others, and in the order attached. */
+#define TRIGGER_PREFIX "~tgraph_"
+
+Relation
+tg_attach_open_table(Oid relid, LOCKMODE lock)
+{
+	Relation table;
+
+	if (!tg_table_ownercheck(relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
+	table = relation_open(relid, lock);
+	if (table->rd_rel->relkind != RELKIND_RELATION &&
+		table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not an ordinary or partitioned table",
+					   RelationGetRelationName(table)));
+	return table;
+}
+
+static AttrNumber
+find_column(Relation table, const char *name)
+{
+	int number = SPI_fnumber(RelationGetDescr(table), name);
+
+	if (number <= 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" of table \"%s\" does not exist", name,
+					   RelationGetRelationName(table)));
+	return number;
+}
+
+static TgAttachment
+read_options(Relation table, const char *column, const char *model, const Jsonb *options)
+{
+	static const char *const keys[] = {"features", "mode", "version_column", NULL};
+	TgAttachment attachment = {.relid = RelationGetRelid(table)};
+	List *features;
+	ListCell *cell;
+
+	tg_options_check(options, keys);
+	attachment.model = tg_model_name_parse(model);
+	attachment.mode = tg_option_choice(options, "mode", tg_mode_names);
+	attachment.score = find_column(table, column);
+	if (tg_option_given(options, "version_column"))
+		attachment.version = find_column(table, tg_option_string(options, "version_column", NULL));
+	features = tg_option_strings(options, "features");
+	foreach(cell, features)
+	{
+		AttrNumber feature = find_column(table, lfirst(cell));
+
+		if (feature == attachment.score || feature == attachment.version ||
+			list_member_int(attachment.features, feature))
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("column \"%s\" is named twice", (char *) lfirst(cell)));
+		attachment.features = lappend_int(attachment.features, feature);
+	}
+	if (attachment.version == attachment.score)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+				errmsg("column \"%s\" is named twice", column));
+	return attachment;
+}
+
+static TG_NORETURN void
+refuse(Relation table, const char *detail, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot keep the scores of table \"%s\" right", RelationGetRelationName(table)),
+			errdetail_internal("%s", detail), hint != NULL ? errhint("%s", hint) : 0);
+}
+
+static void
+check_table(Relation table, TgMode mode, const List *family)
+{
+	if (table->rd_rel->relkind == RELKIND_RELATION && list_length(family) > 1)
+		refuse(table, "Its triggers do not fire for rows of the tables that inherit from it.",
+			   "Use declarative partitions.");
+	if (mode == TG_MODE_ROW)
+		return;
+	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
+		has_superclass(RelationGetRelid(table)))
+		refuse(table,
+			   "Mode \"statement\" sees only statements that name the table, and its rows can be "
+			   "written through a parent or a partition.",
+			   "Use mode \"row\".");
+	tg_trigger_key(table);
+}
+
+/* For the score and the version column, in the table and in each partition. */
+static void
+check_written_column(Relation table, const char *name, TgMode mode)
+{
+	AttrNumber number = find_column(table, name);
+	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), number - 1);
+	List *others = tg_attachment_list(RelationGetRelid(table));
+	ListCell *cell;
+
+	if (column->attgenerated != '\0' || column->attidentity != '\0')
+		refuse(table, psprintf("Column \"%s\" is generated.", name), NULL);
+	if (column->attnotnull && mode == TG_MODE_STATEMENT)
+		refuse(table,
+			   psprintf("Column \"%s\" is NOT NULL, and mode \"statement\" fills it after the row "
+						"is written.",
+						name),
+			   "Allow NULL, or use mode \"row\".");
+	if (has_partition_attrs(table, bms_make_singleton(number - FirstLowInvalidHeapAttributeNumber),
+							&(bool){false}))
+		refuse(table, psprintf("Column \"%s\" is part of the partition key.", name), NULL);
+	foreach(cell, others)
+	{
+		const TgAttachment *other = lfirst(cell);
+
+		if (other->score == number || other->version == number)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("column \"%s\" of table \"%s\" is already attached to model \"%s\"",
+						   name, RelationGetRelationName(table), tg_model_name_text(&other->model)),
+					errhint("Use tgraph.detach first."));
+		if (list_member_int(other->features, number))
+			refuse(table,
+				   psprintf("Column \"%s\" is a feature of column \"%s\", which is scored first.",
+							name, get_attname(other->relid, other->score, false)),
+				   "Detach that column, and attach it again after this one.");
+	}
+}
+
+static void
+check_fires_last(Relation table)
+{
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &table->trigdesc->triggers[i];
+
+		if (TRIGGER_FOR_ROW(trigger->tgtype) && TRIGGER_FOR_BEFORE(trigger->tgtype) &&
+			(TRIGGER_FOR_INSERT(trigger->tgtype) || TRIGGER_FOR_UPDATE(trigger->tgtype)) &&
+			strncmp(trigger->tgname, TRIGGER_PREFIX, strlen(TRIGGER_PREFIX)) > 0)
+			refuse(table,
+				   psprintf("Trigger \"%s\" would fire later, and could change a feature.",
+							trigger->tgname),
+				   "Rename it to sort before \"" TRIGGER_PREFIX "\", or use mode \"statement\".");
+	}
+}
+
+/* Checks the table and its partitions, and gives the attachment a number that none of them has. */
+static void
+check_family(Relation table, TgAttachment *attachment)
+{
+	List *family = find_all_inheritors(attachment->relid, ShareRowExclusiveLock, NULL);
+	ListCell *cell;
+	ListCell *other;
+
+	check_table(table, attachment->mode, family);
+	attachment->number = 1;
+	foreach(cell, family)
+	{
+		Relation member = table_open(lfirst_oid(cell), NoLock);
+		List *triggers = tg_attachment_triggers(lfirst_oid(cell));
+
+		if (member->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
+			refuse(
+				table,
+				psprintf("Partition \"%s\" is a foreign table.", RelationGetRelationName(member)),
+				"Attach the model on the server that has the rows.");
+		check_written_column(member, get_attname(attachment->relid, attachment->score, false),
+							 attachment->mode);
+		if (attachment->version != InvalidAttrNumber)
+			check_written_column(member, get_attname(attachment->relid, attachment->version, false),
+								 attachment->mode);
+		if (attachment->mode == TG_MODE_ROW)
+			check_fires_last(member);
+		foreach(other, triggers)
+			attachment->number =
+				Max(attachment->number, ((TgAttachedTrigger *) lfirst(other))->number + 1);
+		table_close(member, NoLock);
+	}
+}
+
+/* Checks the model against the columns, and records the features that it finds by name. */
+static void
+check_model(Relation table, TgAttachment *attachment)
+{
+	TgScoredColumn *column;
+	TgColumnScope scope;
+	ListCell *cell;
+
+	tg_column_enter(&scope, table, attachment);
+	column = tg_column_bind(table, attachment, 1);
+	tg_score_cast_check(column->score_cast, tg_scorer_model(column->scorer));
+	tg_column_leave(&scope);
+	if (attachment->features == NIL)
+	{
+		attachment->features = column->features;
+		foreach(cell, column->features)
+			attachment->names =
+				lappend(attachment->names, get_attname(attachment->relid, lfirst_int(cell), false));
+	}
+}
+
+/* drop_model must see the triggers, or else be done before they are checked. */
+static void
+hold_version(const TgModelName *model)
+{
+	Oid relid = model->version != TG_LIVE_VERSION ? tg_table_find(model) : InvalidOid;
+
+	if (OidIsValid(relid))
+		LockRelationOid(relid, RowExclusiveLock);
+}
+
+static void
+execute(const char *sql)
+{
+	if (SPI_execute(sql, false, 0) != SPI_OK_UTILITY)
+		elog(ERROR, "could not run \"%s\"", sql);
+}
+
+static ObjectAddress
+create_trigger(const TgAttachment *attachment, const char *suffix, const char *events,
+			   const char *clauses, const char *call)
+{
+	const char *name = psprintf(TRIGGER_PREFIX "%04d_%s", attachment->number, suffix);
+
+	execute(psprintf("CREATE TRIGGER %s %s ON %s %s FOR EACH %s EXECUTE FUNCTION tgraph.%s",
+					 quote_identifier(name), events, tg_owner_query_table(attachment->relid),
+					 clauses, tg_mode_names[attachment->mode], call));
+	return (ObjectAddress){TriggerRelationId, get_trigger_oid(attachment->relid, name, false)};
+}
+
+static void
+create_worker(const TgAttachment *attachment, const ObjectAddress *holder, const char *suffix,
+			  const char *events, const char *clauses)
+{
+	ObjectAddress worker = create_trigger(attachment, suffix, events, clauses,
+										  psprintf(TG_SCORE_FUNCTION "(%d)", attachment->number));
+
+	recordDependencyOn(&worker, holder, DEPENDENCY_AUTO);
+}
+
+static void
+create_triggers(const TgAttachment *attachment)
+{
+	ObjectAddress holder =
+		create_trigger(attachment, "columns",
+					   psprintf("BEFORE UPDATE OF %s", tg_attachment_columns_sql(attachment)), "",
+					   psprintf(TG_HOLD_FUNCTION "(%s)", tg_attachment_arguments_sql(attachment)));
+
+	if (attachment->mode == TG_MODE_ROW)
+	{
+		create_worker(attachment, &holder, "score", "BEFORE INSERT OR UPDATE", "");
+		return;
+	}
+	create_worker(attachment, &holder, "insert", "AFTER INSERT", "REFERENCING NEW TABLE new_rows");
+	create_worker(attachment, &holder, "update", "AFTER UPDATE",
+				  "REFERENCING OLD TABLE old_rows NEW TABLE new_rows");
+}
+
+void
+tg_attach_column(Oid relid, const char *column, const char *model, const Jsonb *options)
+{
+	Relation table = tg_attach_open_table(relid, ShareRowExclusiveLock);
+	TgAttachment attachment;
+
+	SPI_connect();
+	attachment = read_options(table, column, model, options);
+	check_family(table, &attachment);
+	hold_version(&attachment.model);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	check_model(table, &attachment);
+	PopActiveSnapshot();
+	relation_close(table, NoLock);
+	create_triggers(&attachment);
+	SPI_finish();
+}
+
+void
+tg_detach_column(Oid relid, const char *column)
+{
+	const TgAttachment *attachment;
+	List *triggers;
+	ListCell *cell;
+
+	relation_close(tg_attach_open_table(relid, AccessExclusiveLock), NoLock);
+	SPI_connect();
+	attachment = tg_attachment_of_column(relid, column);
+	if (attachment->inherited)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("column \"%s\" of partition \"%s\" is attached through its parent", column,
+					   get_rel_name(relid)),
+				errhint("Detach it there."));
+
+	/* One that depends on another may have gone with it. */
+	triggers = tg_attachment_triggers(relid);
+	foreach(cell, triggers)
+	{
+		const TgAttachedTrigger *trigger = lfirst(cell);
+
+		if (trigger->number == attachment->number &&
+			OidIsValid(get_trigger_oid(relid, trigger->name, true)))
+			execute(psprintf("DROP TRIGGER %s ON %s", quote_identifier(trigger->name),
+							 tg_owner_query_table(relid)));
+	}
+	SPI_finish();
+}

@@ -1,0 +1,22 @@
+/*
+ * attach.h
+ *	  Attaching a model to a column, detaching it, and scoring the rows that are there already.
+ */
+#ifndef TG_SCORING_ATTACH_H
+#define TG_SCORING_ATTACH_H
+
+#include "storage/lockdefs.h"
+#include "utils/jsonb.h"
+#include "utils/relcache.h"
+
+extern void tg_attach_column(Oid relid, const char *column, const char *model,
+							 const Jsonb *options);
+extern void tg_detach_column(Oid relid, const char *column);
+
+/* Unless atomic, it commits as it goes. */
+extern void tg_rescore_column(Oid relid, const char *column, const Jsonb *options, bool atomic);
+
+/* Raises an error, before it waits for the lock, unless this is a table of the current user. */
+extern Relation tg_attach_open_table(Oid relid, LOCKMODE lock);
+
+#endif /* TG_SCORING_ATTACH_H */
