@@ -330,7 +330,7 @@ tg_forest_emit(TgBuilder *builder, TgForest *forest, TgValue *input)
 		attrs = lappend(attrs, array_attr("membership_values", dtype, &forest->members));
 	if (forest->has_covers)
 	{
-		attrs = lappend(attrs, array_attr("nodes_hitrates", dtype, &forest->shares));
+		attrs = lappend(attrs, array_attr(TG_ATTR_TREE_SHARES, dtype, &forest->shares));
 		tg_graph_set_property(builder->graph, TG_PROPERTY_TREE_GAINS, gains_text(forest));
 	}
 	result = tg_emit_with(builder, "TreeEnsemble", attrs, tg_emit_cast(builder, input, dtype));

@@ -20,9 +20,16 @@
 
 /*
  * The graph property that lists, as a JSON array, the total gain of each column of the trees'
- * input. With it, nodes_hitrates holds the share of each split's cover that went to its yes branch.
+ * input.
  */
 #define TG_PROPERTY_TREE_GAINS "tgraph.tree_gains"
+
+/*
+ * The attribute that comes with it: the share of each split's cover that went to its yes branch.
+ * ONNX's checker passes over names that begin so. ONNX Runtime loads no float64 trees that have
+ * nodes_hitrates, of either type.
+ */
+#define TG_ATTR_TREE_SHARES "__yes_shares"
 
 typedef struct TgTreeNode
 {

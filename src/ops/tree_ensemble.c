@@ -213,7 +213,7 @@ static const TgOp tree_ops[] = {{
 	.attributes = "aggregate_function leaf_targetids leaf_weights membership_values n_targets "
 				  "nodes_falseleafs nodes_falsenodeids nodes_featureids nodes_hitrates "
 				  "nodes_missing_value_tracks_true nodes_modes nodes_splits nodes_trueleafs "
-				  "nodes_truenodeids post_transform tree_roots",
+				  "nodes_truenodeids post_transform tree_roots " TG_ATTR_TREE_SHARES,
 	.flags = TG_OP_MANY_ROWS | TG_OP_TAKES_MISSING,
 	.expand = expand_trees,
 	.infer = infer_trees,
