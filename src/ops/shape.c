@@ -174,6 +174,14 @@ expand_dropout(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	return true;
 }
 
+/* There is no optional type: a value is a tensor, or is left out. */
+static bool
+expand_has_element(TgBuilder *builder, const TgNode *node, TgValue **outputs)
+{
+	outputs[0] = tg_builder_scalar(builder, TG_BOOL, tg_input(node, 0) != NULL);
+	return true;
+}
+
 #define VIEW(op_name, fewest, most, infer_function)                                                \
 	.name = op_name, .min_inputs = fewest, .max_inputs = most,                                     \
 	.flags = TG_OP_VIEW | TG_OP_TAKES_MISSING, .infer = infer_function
@@ -184,6 +192,8 @@ expand_dropout(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 
 static const TgOp shape_ops[] = {
 	{VIEW("Identity", 1, 1, infer_identity)},
+	{VIEW("OptionalGetElement", 1, 1, infer_identity)},
+	{.name = "OptionalHasElement", .max_inputs = 1, .expand = expand_has_element},
 	{VIEW("Reshape", 2, 2, infer_reshape), .attributes = "allowzero"},
 	{VIEW("Flatten", 1, 1, infer_flatten), .attributes = "axis"},
 	{VIEW("Squeeze", 1, 2, infer_squeeze)},

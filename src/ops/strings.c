@@ -1,6 +1,6 @@
 /*
  * strings.c
- *	  Joining and splitting strings. Parts borrow their bytes from the whole.
+ *	  Joining, splitting and matching strings. Parts borrow their bytes from the whole.
  */
 #include "postgres.h"
 
@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "ops/broadcast.h"
+#include "ops/text/pattern.h"
 
 static void
 join_strings(void *out, const TgMapInputs *in, size_t count)
@@ -121,7 +122,34 @@ expand_string_split(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	return true;
 }
 
+static bool
+infer_full_match(TgCall *call)
+{
+	TgString source = tg_string(tg_node_string(call->node, "pattern", ""));
+
+	tg_expect_dtype(call->node, 0, TG_DTYPE_BIT(TG_STRING));
+	call->params = unconstify(TgPattern *, tg_pattern_compile_whole(call->node, source));
+	call->out[0] = tg_broadcast_type(call->node, TG_BOOL);
+	return true;
+}
+
+static void
+run_full_match(const TgRun *run)
+{
+	const TgString *texts = run->in[0].data;
+
+	for (int64 i = 0, count = run->rows * tg_type_count(run->in[0].type); i < count; i++)
+		((uint8 *) run->out[0].data)[i] = tg_pattern_matches(run->params, texts[i]);
+}
+
 static const TgOp string_ops[] = {
+	{.name = "RegexFullMatch",
+	 .min_inputs = 1,
+	 .max_inputs = 1,
+	 .attributes = "pattern",
+	 .flags = TG_OP_MANY_ROWS,
+	 .infer = infer_full_match,
+	 .run = run_full_match},
 	{.name = "StringConcat",
 	 .min_inputs = 2,
 	 .max_inputs = 2,

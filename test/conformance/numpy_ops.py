@@ -187,8 +187,8 @@ def dft() -> Case:
 
 
 CASES: list[Callable[[], Case]] = [
-    binary, binary, where, transpose, slices, expand, tile, concat, gather, gather_elements, scatter,
-    reduce, argmax, softmax, top_k, cumsum, pad, einsum, dft,
+    binary, binary, where, transpose, slices, expand, tile, concat, gather, gather_elements,
+    scatter, reduce, argmax, softmax, top_k, cumsum, pad, einsum, dft,
 ]  # fmt: skip
 
 

@@ -33,6 +33,7 @@ typedef struct Part
 	pg_wchar last;
 	char escape; /* in upper case for the opposite */
 	char category[3];
+	bool ascii; /* \w, \d and \s are as in RE2 */
 } Part;
 
 struct TgPattern
@@ -51,6 +52,7 @@ typedef struct Parser
 	const TgNode *node;
 	TgString source;
 	int64 offset;
+	bool ascii;
 } Parser;
 
 static TG_NORETURN void
@@ -150,6 +152,7 @@ take_part(Parser *parser)
 		if (strchr("wWdDsSpP", character) != NULL)
 		{
 			tg_unicode_require(parser->node);
+			part->ascii = parser->ascii && character != 'p' && character != 'P';
 			part->escape = (char) character;
 			if (character == 'p' || character == 'P')
 				take_category(parser, part);
@@ -202,6 +205,9 @@ part_has(const Part *part, pg_wchar character)
 {
 	bool opposite = part->escape < 'a';
 
+	if (part->ascii &&
+		(character >= 128 || (character < ' ' && !strchr("\t\n\f\r", character)) || character == 0))
+		return opposite;
 	switch (pg_ascii_tolower(part->escape))
 	{
 		case 'w':
@@ -309,7 +315,7 @@ append_boundary(StringInfo out, const Parser *parser)
 
 	tg_unicode_require(parser->node);
 	initStringInfo(&word);
-	append_class(&word, (Class){list_make1((&(Part){.escape = 'w'}))});
+	append_class(&word, (Class){list_make1((&(Part){.escape = 'w', .ascii = parser->ascii}))});
 	appendStringInfo(out, "(?:(?<=%s)(?!%s)|(?<!%s)(?=%s))", word.data, word.data, word.data,
 					 word.data);
 }
@@ -368,15 +374,21 @@ engine_for(const TgPattern *pattern)
 	return RE_compile_and_cache(pattern->translation, REG_ADVANCED, C_COLLATION_OID);
 }
 
+static void
+check_length(const TgNode *node, TgString source)
+{
+	if (source.length > MAX_PATTERN_BYTES)
+		tg_node_error(node, ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a pattern can have at most %d bytes",
+					  MAX_PATTERN_BYTES);
+}
+
 const TgPattern *
 tg_pattern_compile(const TgNode *node, TgString source)
 {
 	TgPattern *pattern = palloc0(sizeof(TgPattern));
 	Parser parser = {node, source};
 
-	if (source.length > MAX_PATTERN_BYTES)
-		tg_node_error(node, ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a pattern can have at most %d bytes",
-					  MAX_PATTERN_BYTES);
+	check_length(node, source);
 	take(&parser, "(?u)");
 	if (!parse_run(parser, pattern))
 	{
@@ -431,31 +443,42 @@ advance(TgMatcher *matcher, int64 place)
 	return matcher->text.bytes + matcher->offset;
 }
 
+static void
+decode(TgMatcher *matcher)
+{
+	matcher->characters = palloc(matcher->text.length * sizeof(pg_wchar));
+	for (int64 offset = 0; offset < matcher->text.length;)
+		matcher->characters[matcher->ncharacters++] = tg_utf8_next(matcher->text, &offset);
+}
+
+/* Searches from the matcher's place on. The engine sees, and counts from, character base. */
+static bool
+search(const TgMatcher *matcher, int64 base, regmatch_t *found)
+{
+	int status = pg_regexec(engine_for(matcher->pattern), matcher->characters + base,
+							matcher->ncharacters - base, matcher->place - base, NULL, 1, found, 0);
+
+	CHECK_FOR_INTERRUPTS();
+	if (status != REG_OKAY && status != REG_NOMATCH)
+		ereport(ERROR, errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
+				errmsg("a model's regular expression failed with code %d", status));
+	return status == REG_OKAY;
+}
+
 static bool
 next_match(TgMatcher *matcher, TgString *match)
 {
 	if (matcher->characters == NULL)
-	{
-		matcher->characters = palloc(matcher->text.length * sizeof(pg_wchar));
-		for (int64 offset = 0; offset < matcher->text.length;)
-			matcher->characters[matcher->ncharacters++] = tg_utf8_next(matcher->text, &offset);
-	}
+		decode(matcher);
 	while (matcher->place < matcher->ncharacters)
 	{
 		/* One character before is all that \b needs, and the engine would go over all it is given.
 		 */
 		int64 base = Max(matcher->place - 1, 0);
 		regmatch_t found;
-		int status =
-			pg_regexec(engine_for(matcher->pattern), matcher->characters + base,
-					   matcher->ncharacters - base, matcher->place - base, NULL, 1, &found, 0);
 
-		CHECK_FOR_INTERRUPTS();
-		if (status == REG_NOMATCH)
+		if (!search(matcher, base, &found))
 			break;
-		if (status != REG_OKAY)
-			ereport(ERROR, errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
-					errmsg("a model's regular expression failed with code %d", status));
 		match->bytes = advance(matcher, base + found.rm_so);
 		match->length = advance(matcher, base + found.rm_eo) - match->bytes;
 		if (match->length > 0)
@@ -470,4 +493,30 @@ bool
 tg_matcher_next(TgMatcher *matcher, TgString *match)
 {
 	return matcher->pattern->translation ? next_match(matcher, match) : next_run(matcher, match);
+}
+
+const TgPattern *
+tg_pattern_compile_whole(const TgNode *node, TgString source)
+{
+	TgPattern *pattern = palloc0(sizeof(TgPattern));
+	Parser parser = {node, source, .ascii = true};
+
+	check_length(node, source);
+	pattern->translation =
+		cstring_to_text(psprintf("^(?:%s)$", text_to_cstring(translate_pattern(&parser))));
+	engine_for(pattern);
+	return pattern;
+}
+
+bool
+tg_pattern_matches(const TgPattern *pattern, TgString text)
+{
+	TgMatcher matcher = tg_matcher(pattern, text);
+	regmatch_t found;
+	bool matches;
+
+	decode(&matcher);
+	matches = search(&matcher, 0, &found);
+	pfree(matcher.characters);
+	return matches;
 }

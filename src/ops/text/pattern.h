@@ -15,6 +15,10 @@ typedef struct TgPattern TgPattern;
 /* What cannot be matched as it was meant is an error that names the node. */
 extern const TgPattern *tg_pattern_compile(const TgNode *node, TgString source);
 
+/* The same for a test of whole texts, in which \w, \d, \s and \b are RE2's: ASCII alone. */
+extern const TgPattern *tg_pattern_compile_whole(const TgNode *node, TgString source);
+extern bool tg_pattern_matches(const TgPattern *whole, TgString text);
+
 /* A search through one text. */
 typedef struct TgMatcher
 {
