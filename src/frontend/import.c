@@ -10,6 +10,7 @@
 #include "frontend/import.h"
 #include "frontend/onnx/convert.h"
 #include "model/model.h"
+#include "session/pass.h"
 
 /* The first that recognises a file reads it. */
 static const TgImporter *const importers[] = {
@@ -21,8 +22,10 @@ static const TgImporter *const importers[] = {
 
 #define MAX_LISTED 100
 
-static const char *const option_keys[] = {"features", "classes", "positive",  "inputs",
-										  "outputs",  "tags",	 "signature", NULL};
+static const char *const option_keys[] = {"features", "classes",   "positive",	"inputs", "outputs",
+										  "tags",	  "signature", "precision", NULL};
+
+static const char *const precisions[] = {"float32", "bfloat16", NULL};
 
 /* Among several files, the model is looked for under the first of these groups that has one. */
 static const char *const model_names[][6] = {
@@ -155,6 +158,8 @@ tg_import(TgFileSet *files, const Jsonb *options)
 	if (import.meta->main_output == NULL && import.meta->task == TG_TASK_TENSOR)
 		tg_import_describe(import.builder->graph, import.meta);
 	tg_import_rename(&import);
+	tg_graph_set_property(import.builder->graph, TG_PROPERTY_PRECISION,
+						  tg_option_choice(options, "precision", precisions) ? "bfloat16" : NULL);
 	tg_meta_write(import.builder->graph, import.meta);
 	return tg_model_seal(import.builder->graph);
 }

@@ -9,8 +9,7 @@
 
 #include <math.h>
 
-#include "ops/builder.h"
-#include "ops/call.h"
+#include "ops/operands.h"
 
 enum
 {
@@ -19,12 +18,6 @@ enum
 	INPUT_PAST_VALUE,
 	INPUT_KEY_COUNTS
 };
-
-static TgValue *
-optional(const TgNode *node, int input)
-{
-	return input < node->ninputs ? node->inputs[input] : NULL;
-}
 
 static int64
 length(const TgValue *value, int axis)
@@ -120,9 +113,9 @@ add_mask(TgBuilder *builder, TgValue *others, TgValue *mask, TgDtype dtype)
 static TgValue *
 emit_masks(TgBuilder *builder, const TgNode *node, TgType scores)
 {
-	TgValue *given = optional(node, INPUT_MASK);
-	TgValue *past = optional(node, INPUT_PAST_KEY);
-	TgValue *counts = optional(node, INPUT_KEY_COUNTS);
+	TgValue *given = tg_input(node, INPUT_MASK);
+	TgValue *past = tg_input(node, INPUT_PAST_KEY);
+	TgValue *counts = tg_input(node, INPUT_KEY_COUNTS);
 	TgValue *keys = emit_range(builder, 0, scores.dims[3]);
 	TgValue *mask = NULL;
 
@@ -175,9 +168,9 @@ expand_attention(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
 					  "qk_matmul_output_mode is out of range: expected 0 to 3, found %lld",
 					  (long long) shown);
-	if (optional(node, INPUT_PAST_KEY) != NULL)
+	if (tg_input(node, INPUT_PAST_KEY) != NULL)
 		k = emit_concat(builder, 2, node->inputs[INPUT_PAST_KEY], k);
-	if (optional(node, INPUT_PAST_VALUE) != NULL)
+	if (tg_input(node, INPUT_PAST_VALUE) != NULL)
 		v = emit_concat(builder, 2, node->inputs[INPUT_PAST_VALUE], v);
 	for (int i = 1; i < Min(node->noutputs, 3); i++)
 		outputs[i] = tg_emit(builder, "Identity", i == 1 ? k : v);
@@ -208,7 +201,7 @@ static TgValue *
 emit_angles(TgBuilder *builder, const TgNode *node, int input, int64 pairs, bool interleaved)
 {
 	TgValue *angles = node->inputs[input];
-	TgValue *positions = optional(node, 3);
+	TgValue *positions = tg_input(node, 3);
 
 	tg_expect_rank(node, input, positions ? 2 : 3, positions ? 2 : 3);
 	if (length(angles, -1) != pairs)

@@ -29,6 +29,7 @@ lower(const TgGraph *graph, const TgRequest *request, TgStore *store)
 	builder->lowering = true;
 	builder->store = store;
 	builder->graph->lowered = true;
+	builder->graph->properties = graph->properties;
 	foreach(cell, request->feeds)
 	{
 		const TgValue *feed = lfirst(cell);

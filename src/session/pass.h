@@ -12,6 +12,9 @@
 
 #include "ops/builder.h"
 
+/* With this property "bfloat16", a graph lets its products trade accuracy for speed. */
+#define TG_PROPERTY_PRECISION "tgraph.precision"
+
 typedef TgValue *(*TgPassFn)(TgBuilder *builder, const TgNode *node);
 
 /* Runs the passes that passes.c lists. */
@@ -30,7 +33,13 @@ tg_sole_producer(const TgValue *value, const char *op_type)
 	return value->uses == 1 && tg_node_is(value->producer, op_type) ? value->producer : NULL;
 }
 
-/* The passes, one to a file of passes/. */
+/* The passes, which lie in passes/. */
 extern TgValue *tg_pass_simplify(TgBuilder *builder, const TgNode *node);
+extern TgValue *tg_pass_formulas(TgBuilder *builder, const TgNode *node);
+extern TgValue *tg_pass_attention(TgBuilder *builder, const TgNode *node);
+extern TgValue *tg_pass_move_transposes(TgBuilder *builder, const TgNode *node);
+extern TgValue *tg_pass_fold_transposes(TgBuilder *builder, const TgNode *node);
+extern TgValue *tg_pass_fuse(TgBuilder *builder, const TgNode *node);
+extern TgValue *tg_pass_precision(TgBuilder *builder, const TgNode *node);
 
 #endif /* TG_SESSION_PASS_H */

@@ -13,6 +13,16 @@
 
 static const TgPassFn passes[] = {
 	tg_pass_simplify,
+
+	/* These two look for what exporters write, so they come before anything is moved. */
+	tg_pass_formulas,
+	tg_pass_attention,
+
+	tg_pass_move_transposes,
+	tg_pass_fold_transposes,
+	tg_pass_simplify,
+	tg_pass_fuse,
+	tg_pass_precision,
 };
 
 static void

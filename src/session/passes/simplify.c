@@ -6,13 +6,7 @@
  */
 #include "postgres.h"
 
-#include "session/pass.h"
-
-static bool
-is_view(const TgNode *node)
-{
-	return node != NULL && (node->op->flags & TG_OP_VIEW);
-}
+#include "session/passes/match.h"
 
 /* A chain of views is one view, or none if it ends as it began. */
 static TgValue *
@@ -21,7 +15,7 @@ shorten_views(TgBuilder *builder, const TgNode *node)
 	const TgType *type = &node->outputs[0]->known.type;
 	TgValue *source = node->inputs[0];
 
-	if (!tg_type_equal(&source->known.type, type) && is_view(source->producer))
+	if (!tg_type_equal(&source->known.type, type) && tg_node_is_view(source->producer))
 		source = source->producer->inputs[0];
 	if (tg_type_equal(&source->known.type, type))
 		return source;
@@ -35,7 +29,7 @@ tg_pass_simplify(TgBuilder *builder, const TgNode *node)
 {
 	TgValue *input = node->ninputs > 0 ? node->inputs[0] : NULL;
 
-	if (is_view(node))
+	if (tg_node_is_view(node))
 		return shorten_views(builder, node);
 	if (tg_node_is(node, "Cast") || tg_node_is(node, "Expand") || tg_node_is(node, "Tile") ||
 		tg_node_is(node, "Concat"))
