@@ -56,4 +56,24 @@
 #define tg_executor_run_all(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define tg_function_aclcheck(function, role, mode)                                                 \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
+#else
+#define tg_function_aclcheck(function, role, mode) pg_proc_aclcheck(function, role, mode)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define TG_EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define TG_EXECUTOR_RUN_ARGUMENTS query, direction, count
+#define TG_EXPLAIN_FORMAT_H "commands/explain_format.h"
+#define TG_EXPLAIN_STATE_H "commands/explain_state.h"
+#else
+#define TG_EXECUTOR_RUN_PARAMETERS                                                                 \
+	QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define TG_EXECUTOR_RUN_ARGUMENTS query, direction, count, once
+#define TG_EXPLAIN_FORMAT_H "commands/explain.h"
+#define TG_EXPLAIN_STATE_H "commands/explain.h"
+#endif
+
 #endif /* TG_COMPAT_H */

@@ -12,6 +12,8 @@
 #include "features/scorer.h"
 #include "kernels/isa.h"
 #include "model/cache.h"
+#include "scoring/cost.h"
+#include "scoring/rewrite.h"
 #include "tensor/tensor.h"
 #include "train/progress.h"
 #include "train/rows.h"
@@ -73,5 +75,7 @@ _PG_init(void)
 							"1 turns batching off.", &tg_batch_size, tg_batch_size, 1, 65536,
 							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("tgraph");
+	tg_cost_init();
+	tg_rewrite_init();
 	tg_rows_init();
 }

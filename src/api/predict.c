@@ -1,10 +1,13 @@
 /*
  * predict.c
  *	  The predict functions, as they run one row a call. The batch node stands in for them where it
- *	  can, and knows them by what their support function says.
+ *	  can.
  */
 #include "postgres.h"
 
+#include "nodes/supportnodes.h"
+
+#include "scoring/cost.h"
 #include "scoring/site.h"
 
 PG_FUNCTION_INFO_V1(tg_predict);
@@ -33,4 +36,18 @@ Datum
 tg_predict_tensor(PG_FUNCTION_ARGS)
 {
 	return tg_site_call(fcinfo, TG_ANSWER_TENSOR);
+}
+
+PG_FUNCTION_INFO_V1(tg_predict_support);
+Datum
+tg_predict_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestCost *request = (SupportRequestCost *) PG_GETARG_POINTER(0);
+
+	if (!IsA(request, SupportRequestCost) || request->node == NULL ||
+		!IsA(request->node, FuncExpr) ||
+		!tg_cost_of_call((FuncExpr *) request->node, &request->per_tuple))
+		PG_RETURN_POINTER(NULL);
+	request->startup = 0;
+	PG_RETURN_POINTER(request);
 }

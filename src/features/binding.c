@@ -116,6 +116,12 @@ tg_binding_columns(const TgBinding *binding)
 	return binding->columns;
 }
 
+const TgPacking *
+tg_binding_packing(const TgBinding *binding, const int *offsets)
+{
+	return binding->form == FORM_FLAT ? tg_layout_packing(binding->layout, offsets) : NULL;
+}
+
 /* Forgets the layout, makes room for count values, and switches to the memory of the next one. */
 static MemoryContext
 begin_layout(TgBinding *binding, int count)

@@ -52,8 +52,8 @@ typedef enum TgRowState
 } TgRowState;
 
 /*
- * One row as a tensor for each of the graph's inputs, batch axis included, in the current memory
- * context. They are not set for a void row.
+ * One row as a tensor for each of the signature's inputs, batch axis included, in the current
+ * memory context. They are not set for a void row.
  */
 extern TgRowState tg_binding_read(TgBinding *binding, const Datum *values, const bool *nulls,
 								  TgTensor *inputs);
@@ -64,5 +64,14 @@ extern TgRowState tg_binding_read(TgBinding *binding, const Datum *values, const
  */
 extern const TgType *tg_binding_begin(TgBinding *binding, const Datum *values, const bool *nulls);
 extern TgRowState tg_binding_write(TgBinding *binding, char *const *inputs);
+
+/* See packing.h. */
+typedef struct TgPacking TgPacking;
+
+/*
+ * For rows whose columns are not NULL and lie at these offsets, -1 where there is no fixed one. It
+ * is in the current memory context; NULL if the columns cannot be read that way.
+ */
+extern const TgPacking *tg_binding_packing(const TgBinding *binding, const int *offsets);
 
 #endif /* TG_FEATURES_BINDING_H */

@@ -17,7 +17,7 @@
 #include "features/json.h"
 #include "features/layout.h"
 #include "features/match.h"
-#include "features/reader.h"
+#include "features/packing.h"
 #include "features/target.h"
 
 typedef enum Source
@@ -211,6 +211,23 @@ const List *
 tg_layout_columns(const TgLayout *layout)
 {
 	return layout->columns;
+}
+
+const TgPacking *
+tg_layout_packing(const TgLayout *layout, const int *offsets)
+{
+	TgPacking *packing = tg_packing_create(list_length(layout->columns));
+
+	for (const Step *step = layout->steps; step < layout->steps + layout->nsteps; step++)
+	{
+		if (step->method > METHOD_FLOAT64 || step->source != SOURCE_READER)
+			return NULL;
+		for (int i = 0; i < step->count; i++)
+			if (!tg_packing_add(packing, offsets[step->column + i], step->reader.element,
+								step->input, step->element + i, layout->types[step->input].dtype))
+				return NULL;
+	}
+	return packing;
 }
 
 /* False if the value is JSON's null. */

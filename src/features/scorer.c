@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "features/answer.h"
+#include "features/packing.h"
 
 #define MAX_LANES 64
 
@@ -24,7 +25,7 @@
 
 /* What is kept for the next statement. */
 #define MAX_IDLE_SCORERS 4
-#define MAX_IDLE_BYTES (1024 * 1024)
+#define MAX_IDLE_BYTES (2 * 1024 * 1024)
 
 /* Where predict's numbers are in a lane's output, if it is simply every stride bytes. */
 typedef struct Numbers
@@ -228,7 +229,8 @@ create_lane(TgScorer *scorer, const TgType *types)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "tgraph lane", ALLOCSET_SMALL_SIZES);
 	MemoryContext previous = CurrentMemoryContext;
-	TgRequest request = {TG_PURPOSE_ROWS, scorer->model->graph->inputs, types, scorer->fetches};
+	TgRequest request = {TG_PURPOSE_ROWS, tg_signature_of(scorer->model)->values, types,
+						 scorer->fetches};
 	int max_rows = scorer->nlanes == 0 ? scorer->max_rows : Min(scorer->max_rows, SIDE_LANE_ROWS);
 	Lane *lane = MemoryContextAllocZero(context, sizeof(Lane));
 
@@ -355,6 +357,22 @@ tg_scorer_add(TgScorer *scorer, const Datum *values, const bool *nulls)
 		return accept_row(scorer, NULL, TG_ROW_VOID);
 	lane = scorer->uniform && scorer->nlanes > 0 ? scorer->lanes[0] : find_lane(scorer, types);
 	return accept_row(scorer, lane, tg_binding_write(scorer->binding, lane->inputs));
+}
+
+const TgPacking *
+tg_scorer_packing(const TgScorer *scorer, const int *offsets)
+{
+	return tg_binding_packing(scorer->binding, offsets);
+}
+
+/* Numbers that are bound one by one give every row the same shapes, so there is one lane. */
+int
+tg_scorer_add_packed(TgScorer *scorer, const TgPacking *packing, const char *data)
+{
+	Lane *lane = scorer->lanes[0];
+
+	Assert(scorer->nlanes == 1 && !scorer->full);
+	return accept_row(scorer, lane, tg_packing_write(packing, data, lane->inputs));
 }
 
 bool

@@ -50,6 +50,11 @@ extern const List *tg_scorer_columns(const TgScorer *scorer);
  */
 extern int tg_scorer_add(TgScorer *scorer, const Datum *values, const bool *nulls);
 
+/* The same from a tuple's bytes: see tg_binding_packing. Only once tg_scorer_add has taken a row.
+ */
+extern const TgPacking *tg_scorer_packing(const TgScorer *scorer, const int *offsets);
+extern int tg_scorer_add_packed(TgScorer *scorer, const TgPacking *packing, const char *data);
+
 /* May be true before max_rows. No row may be added then. */
 extern bool tg_scorer_is_full(const TgScorer *scorer);
 extern void tg_scorer_run(TgScorer *scorer);

@@ -156,6 +156,43 @@ choose_null_string(const TgLoadedModel *model)
 	return tg_graph_property(model->graph, TG_PROPERTY_DISTINCT_NULL) ? &zero_byte : &empty;
 }
 
+static bool
+is_answer(const TgMeta *meta, const TgValue *output)
+{
+	const char *names[] = {meta->main_output, meta->label_output, meta->proba_output};
+
+	for (int i = 0; i < (int) lengthof(names); i++)
+		if (names[i] != NULL && strcmp(names[i], output->name) == 0)
+			return true;
+	return false;
+}
+
+/* An input that nothing reads stays, as whoever made the model expects it to be passed. */
+static List *
+choose_inputs(const TgLoadedModel *model)
+{
+	const TgGraph *graph = model->graph;
+	List *answers = NIL;
+	List *inputs = NIL;
+	bool *for_answers;
+	bool *for_any;
+	ListCell *cell;
+
+	if (model->meta->features != NIL || list_length(graph->inputs) < 2)
+		return graph->inputs;
+	foreach(cell, graph->outputs)
+		if (is_answer(model->meta, lfirst(cell)))
+			answers = lappend(answers, lfirst(cell));
+	for_answers = tg_graph_needed(graph, answers, NIL);
+	for_any = tg_graph_needed(graph, graph->outputs, NIL);
+	foreach(cell, graph->inputs)
+		if (for_answers[((TgValue *) lfirst(cell))->id] || !for_any[((TgValue *) lfirst(cell))->id])
+			inputs = lappend(inputs, lfirst(cell));
+	pfree(for_answers);
+	pfree(for_any);
+	return inputs;
+}
+
 static void
 describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scratch)
 {
@@ -163,9 +200,10 @@ describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scrat
 	const bool *floatable = NULL;
 	ListCell *cell;
 
-	signature->ninputs = list_length(graph->inputs);
+	signature->values = choose_inputs(model);
+	signature->ninputs = list_length(signature->values);
 	signature->inputs = palloc0(sizeof(TgInput) * signature->ninputs);
-	foreach(cell, graph->inputs)
+	foreach(cell, signature->values)
 	{
 		const TgValue *value = lfirst(cell);
 		TgInput *input = &signature->inputs[foreach_current_index(cell)];

@@ -24,11 +24,13 @@ typedef struct TgInput
 
 typedef struct TgSignature
 {
+	List *values; /* the graph's inputs, less any that only a loss or another side output needs */
 	int ninputs;
-	TgInput *inputs; /* in the order of the graph's */
+	TgInput *inputs; /* one for each of values */
 	int64 count;	 /* of all their elements; -1 if each row decides */
-	const TgString
-		*null_string; /* what a NULL string is fed as; NULL if it makes the answer NULL */
+
+	/* What a NULL string is fed as; NULL if it makes the answer NULL. */
+	const TgString *null_string;
 } TgSignature;
 
 extern const TgSignature *tg_signature_of(TgLoadedModel *model);

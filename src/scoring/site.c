@@ -55,8 +55,8 @@ tg_site_create(Oid model_type, TgColumns columns, int answers, int max_rows)
 	return site;
 }
 
-static void
-release_scorers(TgSite *site)
+void
+tg_site_release(TgSite *site)
 {
 	site->current = NULL;
 	site->current_model = NULL;
@@ -75,7 +75,7 @@ find_scorer(TgSite *site, TgLoadedModel *model)
 		if (tg_scorer_model(site->scorers[i]) == model)
 			return site->scorers[i];
 	if (site->max_rows == 1)
-		release_scorers(site);
+		tg_site_release(site);
 	if (site->count > 0)
 	{
 		site->mixed = true;
@@ -121,11 +121,11 @@ void
 tg_site_clear(TgSite *site)
 {
 	if (site->count > 1)
-		release_scorers(site);
+		tg_site_release(site);
 	else if (site->count == 1 && site->mixed && tg_scorer_is_full(site->scorers[0]))
 	{
 		site->mixed = false;
-		release_scorers(site);
+		tg_site_release(site);
 	}
 	else if (site->count == 1)
 		tg_scorer_clear(site->scorers[0]);

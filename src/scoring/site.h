@@ -22,6 +22,9 @@ extern bool tg_site_is_full(const TgSite *site);
 extern void tg_site_run(TgSite *site);
 extern void tg_site_clear(TgSite *site);
 
+/* Gives all of them back. */
+extern void tg_site_release(TgSite *site);
+
 /* The body of a predict function: scores the call's one row. */
 extern Datum tg_site_call(FunctionCallInfo fcinfo, TgAnswerKind kind);
 

@@ -1,0 +1,415 @@
+/*
+ * feed.c
+ *	  One model and its features in a batch node: from the child's rows to answers.
+ *
+ * Features that are columns of the child's table are read from its scan tuple, and only those that
+ * the model takes. Where they all lie at fixed places the tuple is not even deformed.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
+#include "utils/typcache.h"
+
+#include "scoring/feed.h"
+#include "scoring/site.h"
+
+typedef enum Origin
+{
+	FROM_CHILD, /* the row that it returns */
+	FROM_TABLE, /* the row that it scanned */
+	FROM_CONSTANT
+} Origin;
+
+typedef struct Source
+{
+	Origin origin;
+	int attribute; /* counting from 0 */
+} Source;
+
+/* Neighbouring values that come from neighbouring attributes. */
+typedef struct Stretch
+{
+	Source source;
+	int value;
+	int count;
+} Stretch;
+
+typedef struct Row
+{
+	TgScorer *scorer; /* NULL if the model is */
+	int number;
+} Row;
+
+struct TgFeed
+{
+	PlanState *child;
+	TgSite *site;
+	bool fixed_model; /* the same until the next rescan */
+
+	/* The features, and then the model. */
+	TgColumns columns;
+	Source *sources;
+	Datum *values;
+	bool *nulls;
+
+	/* How the values that are needed are read. */
+	MemoryContext context; /* of the packing */
+	TgScorer *scorer;	   /* of a fixed model, once it is known */
+	int nstretches;
+	Stretch *stretches;
+	int attributes[FROM_CONSTANT]; /* how many of each slot's are needed */
+	const TgPacking *packing;
+
+	Row *rows;
+};
+
+const Var *
+tg_feed_whole_row(const Expr *feature)
+{
+	const Var *var = (const Var *) feature;
+
+	if (IsA(feature, ConvertRowtypeExpr))
+		var = (const Var *) ((const ConvertRowtypeExpr *) feature)->arg;
+	return IsA(var, Var) && var->varattno == 0 && var->vartype != RECORDOID ? var : NULL;
+}
+
+List *
+tg_feed_members(const Expr *feature)
+{
+	const ArrayExpr *array = (const ArrayExpr *) feature;
+	List *members = NIL;
+
+	if (IsA(feature, RowExpr))
+		members = ((const RowExpr *) feature)->args;
+	else if (IsA(feature, ArrayExpr) && !array->multidims &&
+			 (array->element_typeid == FLOAT4OID || array->element_typeid == FLOAT8OID ||
+			  array->element_typeid == INT2OID || array->element_typeid == INT4OID))
+		members = array->elements;
+
+	/* One value alone would be looked into. */
+	return list_length(members) > 1 ? members : NIL;
+}
+
+static TupleDesc
+table_row(const TgFeed *feed)
+{
+	return ((ScanState *) feed->child)->ss_ScanTupleSlot->tts_tupleDescriptor;
+}
+
+static TgColumns
+columns_of_type(Oid type)
+{
+	TupleDesc row = lookup_rowtype_tupdesc_copy(type, -1);
+
+	return tg_columns_of_row(row);
+}
+
+static TgColumns
+columns_of_values(const List *values)
+{
+	TgColumns columns = {.count = list_length(values)};
+
+	columns.types = palloc(sizeof(Oid) * columns.count);
+	for (int i = 0; i < columns.count; i++)
+		columns.types[i] = exprType(list_nth(values, i));
+	return columns;
+}
+
+static TgColumns
+columns_of_row_expression(const RowExpr *row)
+{
+	TupleDesc descriptor;
+	TgColumns columns;
+
+	if (row->row_typeid != RECORDOID)
+		return columns_of_type(row->row_typeid);
+	descriptor = ExecTypeFromExprList(row->args);
+	ExecTypeSetColNames(descriptor, row->colnames);
+	columns = tg_columns_of_row(descriptor);
+	if (tg_columns_are_anonymous(&columns))
+		columns.names = NULL;
+	return columns;
+}
+
+static void
+set_source(TgFeed *feed, int value, const Expr *expression)
+{
+	const Var *var = (const Var *) expression;
+
+	if (IsA(expression, Const))
+	{
+		feed->values[value] = ((const Const *) expression)->constvalue;
+		feed->nulls[value] = ((const Const *) expression)->constisnull;
+	}
+	else
+		feed->sources[value] =
+			(Source){var->varno == OUTER_VAR ? FROM_CHILD : FROM_TABLE, var->varattno - 1};
+}
+
+/* A partition has its parent's columns, but maybe in another order. */
+static void
+set_table_sources(TgFeed *feed)
+{
+	TupleDesc row = table_row(feed);
+	int attribute = 0;
+
+	for (int i = 0; i < feed->columns.count; i++)
+	{
+		if (!OidIsValid(feed->columns.types[i]))
+			continue;
+		for (int tried = 0;
+			 TupleDescAttr(row, attribute)->attisdropped ||
+			 strcmp(NameStr(TupleDescAttr(row, attribute)->attname), feed->columns.names[i]) != 0;
+			 attribute = (attribute + 1) % row->natts)
+			if (++tried == row->natts)
+				elog(ERROR, "scanned table has no column \"%s\"", feed->columns.names[i]);
+		feed->sources[i] = (Source){FROM_TABLE, attribute};
+	}
+}
+
+static void
+describe_features(TgFeed *feed, const List *features)
+{
+	const Expr *lone = list_length(features) == 1 ? linitial(features) : NULL;
+	bool whole_row = lone != NULL && tg_feed_whole_row(lone) != NULL;
+	int count;
+
+	if (lone != NULL && tg_feed_members(lone) != NIL)
+		features = tg_feed_members(lone);
+	if (whole_row)
+		feed->columns = columns_of_type(exprType((const Node *) lone));
+	else if (lone != NULL && IsA(lone, RowExpr))
+		feed->columns = columns_of_row_expression((const RowExpr *) lone);
+	else
+		feed->columns = columns_of_values(features);
+
+	count = feed->columns.count + 1;
+	feed->sources = palloc(sizeof(Source) * count);
+	feed->values = palloc0(sizeof(Datum) * count);
+	feed->nulls = memset(palloc(count), true, count);
+	feed->stretches = palloc(sizeof(Stretch) * count);
+	for (int i = 0; i < count; i++)
+		feed->sources[i] = (Source){FROM_CONSTANT, 0};
+	if (whole_row)
+		set_table_sources(feed);
+	for (int i = 0; !whole_row && i < Min(list_length(features), feed->columns.count); i++)
+		set_source(feed, i, list_nth(features, i));
+}
+
+static void
+plan_read(TgFeed *feed, int value)
+{
+	Source source = feed->sources[value];
+	Stretch *last = feed->nstretches > 0 ? &feed->stretches[feed->nstretches - 1] : NULL;
+
+	if (source.origin == FROM_CONSTANT)
+		return;
+	feed->attributes[source.origin] = Max(feed->attributes[source.origin], source.attribute + 1);
+	if (last != NULL && last->source.origin == source.origin &&
+		last->value + last->count == value &&
+		last->source.attribute + last->count == source.attribute)
+		last->count++;
+	else
+		feed->stretches[feed->nstretches++] = (Stretch){source, value, 1};
+}
+
+static void
+forget_reads(TgFeed *feed)
+{
+	feed->nstretches = 0;
+	feed->attributes[FROM_CHILD] = feed->attributes[FROM_TABLE] = 0;
+	feed->packing = NULL;
+}
+
+static void
+plan_all_reads(TgFeed *feed)
+{
+	feed->scorer = NULL;
+	forget_reads(feed);
+	for (int value = 0; value <= feed->columns.count; value++)
+		plan_read(feed, value);
+}
+
+/* Where each feature is in a tuple that has no NULL up to the last of them; -1 if that varies. */
+static int *
+find_offsets(const TgFeed *feed)
+{
+	TupleDesc row = table_row(feed);
+	int *of_attribute = palloc(sizeof(int) * row->natts);
+	int *offsets = palloc(sizeof(int) * feed->columns.count);
+	int next = 0;
+
+	for (int i = 0; i < row->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(row, i);
+
+		if (attribute->attlen < 0)
+			next = -1;
+		of_attribute[i] = next < 0 ? -1 : (int) att_align_nominal(next, attribute->attalign);
+		next = next < 0 ? -1 : of_attribute[i] + attribute->attlen;
+	}
+	for (int i = 0; i < feed->columns.count; i++)
+		offsets[i] =
+			feed->sources[i].origin == FROM_TABLE ? of_attribute[feed->sources[i].attribute] : -1;
+	return offsets;
+}
+
+static void
+plan_model_reads(TgFeed *feed, TgScorer *scorer)
+{
+	MemoryContext previous = MemoryContextSwitchTo(feed->context);
+	ListCell *cell;
+
+	MemoryContextReset(feed->context);
+	forget_reads(feed);
+	foreach(cell, tg_scorer_columns(scorer))
+		plan_read(feed, lfirst_int(cell));
+	if (feed->attributes[FROM_TABLE] > 0)
+		feed->packing = tg_scorer_packing(scorer, find_offsets(feed));
+	feed->scorer = scorer;
+	MemoryContextSwitchTo(previous);
+}
+
+TgFeed *
+tg_feed_create(const List *arguments, PlanState *child, int answers, int max_rows)
+{
+	TgFeed *feed = palloc0(sizeof(TgFeed));
+	const Expr *model = linitial(arguments);
+
+	feed->child = child;
+	describe_features(feed, list_copy_tail(arguments, 1));
+	set_source(feed, feed->columns.count, model);
+	feed->site = tg_site_create(exprType((const Node *) model), feed->columns, answers, max_rows);
+	if (feed->sources[feed->columns.count].origin == FROM_CHILD)
+		model = list_nth_node(TargetEntry, child->plan->targetlist, ((Var *) model)->varattno - 1)
+					->expr;
+	feed->fixed_model =
+		IsA(model, Const) || (IsA(model, Param) && ((Param *) model)->paramkind == PARAM_EXTERN);
+	feed->context =
+		AllocSetContextCreate(CurrentMemoryContext, "tgraph feed", ALLOCSET_SMALL_SIZES);
+	feed->rows = palloc(sizeof(Row) * max_rows);
+	plan_all_reads(feed);
+	return feed;
+}
+
+/* A scan that projects leaves its tuple here, also when it rechecks a row that was updated. */
+static inline TupleTableSlot *
+table_slot(const TgFeed *feed, TupleTableSlot *returned)
+{
+	return feed->child->ps_ProjInfo ? feed->child->ps_ExprContext->ecxt_scantuple : returned;
+}
+
+/* The data of a heap tuple whose first count attributes are there and not NULL; else NULL. */
+static inline const char *
+packed_data(const TupleTableSlot *slot, int count)
+{
+	HeapTupleHeader tuple;
+
+	if (!TTS_IS_BUFFERTUPLE(slot) || ((const HeapTupleTableSlot *) slot)->tuple == NULL)
+		return NULL;
+	tuple = ((const HeapTupleTableSlot *) slot)->tuple->t_data;
+	if (HeapTupleHeaderGetNatts(tuple) < count)
+		return NULL;
+	if (tuple->t_infomask & HEAP_HASNULL)
+	{
+		for (int i = 0; i < count / BITS_PER_BYTE; i++)
+			if (tuple->t_bits[i] != 0xFF)
+				return NULL;
+		if (count % BITS_PER_BYTE != 0 &&
+			(~tuple->t_bits[count / BITS_PER_BYTE] & ((1 << count % BITS_PER_BYTE) - 1)) != 0)
+			return NULL;
+	}
+	return (const char *) tuple + tuple->t_hoff;
+}
+
+static void
+read_values(TgFeed *feed, TupleTableSlot *slot)
+{
+	TupleTableSlot *slots[FROM_CONSTANT] = {[FROM_CHILD] = slot};
+
+	slot_getsomeattrs(slot, feed->attributes[FROM_CHILD]);
+	if (feed->attributes[FROM_TABLE] > 0)
+	{
+		slots[FROM_TABLE] = table_slot(feed, slot);
+		slot_getsomeattrs(slots[FROM_TABLE], feed->attributes[FROM_TABLE]);
+	}
+	for (const Stretch *stretch = feed->stretches; stretch < feed->stretches + feed->nstretches;
+		 stretch++)
+	{
+		const Datum *values = slots[stretch->source.origin]->tts_values + stretch->source.attribute;
+		const bool *nulls = slots[stretch->source.origin]->tts_isnull + stretch->source.attribute;
+
+		if (stretch->count == 1)
+		{
+			feed->values[stretch->value] = *values;
+			feed->nulls[stretch->value] = *nulls;
+			continue;
+		}
+		memcpy(feed->values + stretch->value, values, sizeof(Datum) * stretch->count);
+		memcpy(feed->nulls + stretch->value, nulls, stretch->count);
+	}
+}
+
+static pg_noinline bool
+add_values(TgFeed *feed, TupleTableSlot *slot, Row *row)
+{
+	int model = feed->columns.count;
+
+	read_values(feed, slot);
+	row->scorer = feed->scorer;
+	if (row->scorer == NULL)
+	{
+		if (feed->nulls[model])
+			return true;
+		row->scorer = tg_site_scorer(feed->site, feed->values[model]);
+		if (feed->fixed_model)
+			plan_model_reads(feed, row->scorer);
+	}
+	row->number = tg_scorer_add(row->scorer, feed->values, feed->nulls);
+	return !tg_scorer_is_full(row->scorer) && (feed->fixed_model || !tg_site_is_full(feed->site));
+}
+
+bool
+tg_feed_add(TgFeed *feed, TupleTableSlot *slot, int row)
+{
+	const char *data =
+		feed->packing ? packed_data(table_slot(feed, slot), feed->attributes[FROM_TABLE]) : NULL;
+
+	if (data == NULL)
+		return add_values(feed, slot, &feed->rows[row]);
+	feed->rows[row] = (Row){feed->scorer, tg_scorer_add_packed(feed->scorer, feed->packing, data)};
+	return !tg_scorer_is_full(feed->scorer);
+}
+
+void
+tg_feed_run(TgFeed *feed)
+{
+	tg_site_run(feed->site);
+}
+
+Datum
+tg_feed_answer(TgFeed *feed, int row, TgAnswerKind kind, bool *isnull)
+{
+	const Row *found = &feed->rows[row];
+
+	*isnull = found->scorer == NULL;
+	return *isnull ? (Datum) 0 : tg_scorer_answer(found->scorer, found->number, kind, isnull);
+}
+
+void
+tg_feed_clear(TgFeed *feed)
+{
+	tg_site_clear(feed->site);
+}
+
+void
+tg_feed_rest(TgFeed *feed)
+{
+	tg_site_release(feed->site);
+	if (feed->scorer != NULL)
+		plan_all_reads(feed);
+}
