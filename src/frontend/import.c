@@ -7,6 +7,7 @@
 #include "common/string.h"
 #include "mb/pg_wchar.h"
 
+#include "frontend/booster.h"
 #include "frontend/import.h"
 #include "frontend/onnx/convert.h"
 #include "model/model.h"
@@ -14,6 +15,8 @@
 
 /* The first that recognises a file reads it. */
 static const TgImporter *const importers[] = {
+	&tg_xgboost_importer,
+	&tg_lightgbm_importer,
 	&tg_onnx_importer,
 };
 
@@ -22,8 +25,9 @@ static const TgImporter *const importers[] = {
 
 #define MAX_LISTED 100
 
-static const char *const option_keys[] = {"features", "classes",   "positive",	"inputs", "outputs",
-										  "tags",	  "signature", "precision", NULL};
+static const char *const option_keys[] = {"features",  "classes", "positive",  "inputs",
+										  "outputs",   "tags",	  "signature", "categorical",
+										  "precision", NULL};
 
 static const char *const precisions[] = {"float32", "bfloat16", NULL};
 
@@ -147,6 +151,9 @@ tg_import(TgFileSet *files, const Jsonb *options)
 		(tg_option_given(options, "tags") || tg_option_given(options, "signature")))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("options \"tags\" and \"signature\" are only for a TensorFlow SavedModel"));
+	if (importer != &tg_lightgbm_importer && tg_option_given(options, "categorical"))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"categorical\" is only for a LightGBM model"));
 
 	import.builder = tg_builder_create();
 	import.meta = palloc0(sizeof(TgMeta));

@@ -282,6 +282,21 @@ tg_forest_add_tree(TgForest *forest, const TgTreeNode *nodes, int count, int tar
 	append_int(forest, ROOTS, root);
 }
 
+void
+tg_forest_renumber(TgForest *forest, const int *places, int nfeatures)
+{
+	int64 *features = (int64 *) forest->columns[FEATURES].data;
+	double *gains = palloc0(sizeof(double) * nfeatures);
+
+	for (int64 split = 0; split < length_of(forest, FEATURES); split++)
+	{
+		gains[places[features[split]]] = forest->gains[features[split]];
+		features[split] = places[features[split]];
+	}
+	forest->gains = gains;
+	forest->nfeatures = nfeatures;
+}
+
 static TgAttr *
 array_attr(const char *name, TgDtype dtype, const StringInfoData *array)
 {

@@ -63,6 +63,9 @@ extern TgForest *tg_forest_create(TgDtype dtype, int nfeatures, int ntargets);
  */
 extern void tg_forest_add_tree(TgForest *forest, const TgTreeNode *nodes, int count, int target);
 
+/* Makes column i of the splits so far column places[i], of nfeatures in all. */
+extern void tg_forest_renumber(TgForest *forest, const int *places, int nfeatures);
+
 /*
  * Takes input [N, nfeatures], casts it to the forest's type, and returns the sums [N, ntargets].
  *
