@@ -111,14 +111,16 @@ list_versions(TgModelTable *table, void *result)
 		HeapTuple row = lfirst(cell);
 		bool isnull;
 		Datum model = tg_table_get(table, row, TG_COLUMN_MODEL, &isnull);
-		TgMeta *meta = tg_model_meta(model);
+		List *inputs;
+		TgMeta *meta = tg_model_meta(model, &inputs);
 		TgModelHash hash = tg_model_hash(model);
 
 		tg_result_text(result, tg_model_name_base(&table->name));
 		tg_result_value(result, Int32GetDatum(tg_table_version(table, row)));
 		tg_result_value(result, BoolGetDatum(tg_table_is_live(table, row)));
 		tg_result_text(result, tg_task_name(meta->task));
-		tg_result_names(result, meta->features);
+		tg_result_names(result,
+						meta->features == NIL && list_length(inputs) > 1 ? inputs : meta->features);
 		tg_result_names(result, meta->classes);
 		tg_result_name(result, meta->positive);
 		tg_result_name(result, meta->source);

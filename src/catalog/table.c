@@ -267,16 +267,19 @@ fetch_at(const TgModelTable *table, ItemPointer place)
 	return copy;
 }
 
-/* Read-only SPI keeps to the active snapshot. */
+/* Read-only SPI keeps to the active snapshot. Renaming a schema can give the name to another table.
+ */
 static List *
 scan_with_policies(const TgModelTable *table)
 {
 	MemoryContext caller = CurrentMemoryContext;
+	const char *sql =
+		psprintf("SELECT ctid FROM ONLY %s WHERE tableoid OPERATOR(pg_catalog.=) '%u'",
+				 tg_table_sql(&table->name), RelationGetRelid(table->relation));
 	List *rows = NIL;
 
 	SPI_connect();
-	if (SPI_execute(psprintf("SELECT ctid FROM ONLY %s", tg_table_sql(&table->name)), true, 0) !=
-		SPI_OK_SELECT)
+	if (SPI_execute(sql, true, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not read a model's table");
 	MemoryContextSwitchTo(caller);
 	for (uint64 i = 0; i < SPI_processed; i++)

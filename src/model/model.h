@@ -31,9 +31,9 @@ extern Datum tg_model_seal(TgGraph *graph);
  */
 extern void tg_model_verify(const struct varlena *bytes);
 
-/* These read no more of a toasted value than they need. */
+/* These read no more of a toasted value than they need. inputs gets their names. */
 extern TgModelHash tg_model_hash(Datum model);
-extern TgMeta *tg_model_meta(Datum model);
+extern TgMeta *tg_model_meta(Datum model, List **inputs);
 
 /* The caller's own copy of the graph, in the current memory context. It borrows from the datum. */
 extern TgGraph *tg_model_open(Datum model);

@@ -80,11 +80,10 @@ check_features(const TgGraph *graph, const TgMeta *meta)
 		width += row_width(lfirst(cell));
 	}
 	if (width != list_length(meta->features))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("wrong number of feature names: the model takes %lld features, found %d names",
-				   (long long) width, list_length(meta->features)),
-			errhint("Name each element of the model's inputs, in order."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("wrong number of feature names: expected %lld, found %d", (long long) width,
+					   list_length(meta->features)),
+				errhint("Name each element of the model's inputs, in order."));
 }
 
 /* The output whose elements stand for the classes. Scores beside a label may be for pairs of them.

@@ -196,8 +196,20 @@ tg_model_hash(Datum model)
 	return hash;
 }
 
+static List *
+input_names(TgWire file)
+{
+	TgWire graph = tg_wire_get_message(file, MODEL_GRAPH);
+	List *names = NIL;
+	TgField field;
+
+	while (tg_wire_seek(&graph, GRAPH_INPUT, &field))
+		names = lappend(names, tg_wire_get_name(tg_field_message(&field), INFO_NAME));
+	return names;
+}
+
 TgMeta *
-tg_model_meta(Datum model)
+tg_model_meta(Datum model, List **inputs)
 {
 	TgGraph *properties = tg_graph_create();
 	uint32 size;
@@ -206,6 +218,7 @@ tg_model_meta(Datum model)
 
 	memcpy(&size, read_part(model, offsetof(Header, graph_size), sizeof(size)), sizeof(size));
 	file = tg_wire_open(read_part(model, sizeof(Header), size), size);
+	*inputs = input_names(file);
 	while (tg_wire_seek(&file, MODEL_PROPERTY, &field))
 		tg_graph_set_property(properties, tg_wire_get_name(field.body, PAIR_KEY),
 							  tg_wire_get_name(field.body, PAIR_VALUE));
