@@ -89,6 +89,13 @@ extern void tg_split_describe(const TgBinning *binning, const TgSplit *split, Tg
 /* Sorts a cut's bins by keys, which is indexed by bin. */
 extern void tg_cut_sort(TgCut *cut, const double *keys);
 
+/* The features for a node to try: a third of them, unless there are only a few. */
+static inline int
+tg_usual_max_features(int width)
+{
+	return Max((width + 2) / 3, Min(width, 4));
+}
+
 /* A forest of the right type for a training's features and task. */
 extern TgForest *tg_training_forest(const TgTraining *training);
 

@@ -8,20 +8,26 @@
 
 #include "train/grower.h"
 
-static const char *const options[] = {"trees",	  "max_depth", "learning_rate", "l2", "min_leaf",
-									  "patience", NULL};
+static const char *const options[] = {"trees",	  "max_depth", "learning_rate", "l2", "min_leaf", "max_features", "patience", NULL};
+
+/* On fewer rows than this, trees generalise better if each node tries only some features. */
+#define FEW_ROWS 10000
 
 static TgGrowth
 read_growth(const TgTraining *training)
 {
-	/* A small table gets smaller leaves, or it could not be split at all. */
-	int64 min_leaf = Min(Max(training->counts[TG_PART_TRAINING] / 10, 1), 20);
+	int64 rows = training->counts[TG_PART_TRAINING];
+
+	/* A tiny table gets smaller leaves, or it could not be split at all. */
+	int64 min_leaf = Min(Max(rows / 7, 1), 20);
+	int max_features = rows < FEW_ROWS ? tg_usual_max_features(training->width) : training->width;
 
 	return (TgGrowth){
 		.max_depth = tg_option_int(training->options, "max_depth", 6, 1, 20),
 		.min_leaf = tg_option_int(training->options, "min_leaf", min_leaf, 1, PG_INT32_MAX),
+		.max_features = tg_option_int(training->options, "max_features", max_features, 1, PG_INT32_MAX),
 		.l2 = tg_option_double(training->options, "l2",
-							   training->task == TG_TASK_REGRESSION ? 1 : 0.1, 0, 1e12),
+							   1, 0, 1e12),
 		.learning_rate = tg_option_double(training->options, "learning_rate", 0.1, 1e-6, 1),
 	};
 }

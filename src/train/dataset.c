@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "access/htup_details.h"
+#include "catalog/pg_type.h"
 #include "libpq/pqformat.h"
 #include "utils/float.h"
 
@@ -171,10 +172,6 @@ read_number(const TgDataset *dataset, const TgDataField *field)
 
 	if (dataset->nulls[field->place])
 		return get_float8_nan();
-	if (field->reader.element == TG_ELEMENT_FLOAT8)
-		return DatumGetFloat8(value);
-	if (field->reader.element == TG_ELEMENT_FLOAT4)
-		return DatumGetFloat4(value);
 	return tg_read_number(&field->reader, value);
 }
 
@@ -200,7 +197,7 @@ read_tensors(FunctionCallInfo fcinfo, TgDataset *dataset)
 {
 	TgTensor *tensors = NULL;
 
-	for (int f = 0; f < dataset->layout.nfeatures; f++)
+	for (int f = 0; dataset->layout.has_containers && f < dataset->layout.nfeatures; f++)
 	{
 		const TgDataField *field = &dataset->layout.fields[f];
 
@@ -241,6 +238,17 @@ put_key(char *row, const TgDataField *field, TgDataset *dataset)
 	memcpy(row + field->offset, &key, sizeof(key));
 }
 
+/* The commonest case by far, a float that is finite, needs no conversion. False for any other. */
+static inline bool
+put_plain_float(char *row, const TgDataField *field, Datum value)
+{
+	if (field->reader.type == FLOAT4OID && field->cell == TG_CELL_FLOAT32)
+		return isfinite(*(float *) (row + field->offset) = DatumGetFloat4(value) + 0.0f);
+	if (field->reader.type == FLOAT8OID)
+		return isfinite(*(double *) (row + field->offset) = DatumGetFloat8(value) + 0.0);
+	return false;
+}
+
 void
 tg_dataset_add(FunctionCallInfo fcinfo, TgDataset *dataset, HeapTupleHeader row)
 {
@@ -261,6 +269,8 @@ tg_dataset_add(FunctionCallInfo fcinfo, TgDataset *dataset, HeapTupleHeader row)
 	{
 		const TgDataField *field = &dataset->layout.fields[f];
 
+		if (!dataset->nulls[field->place] && put_plain_float(cells, field, dataset->values[field->place]))
+			continue;
 		if (field->cell == TG_CELL_KEY)
 			put_key(cells, field, dataset);
 		else if (field->reader.container == TG_CONTAINER_NONE)

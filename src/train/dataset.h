@@ -63,6 +63,7 @@ typedef struct TgRowLayout
 	int cells[TG_NCELLS];					 /* of features */
 	int offsets[TG_NCELLS];
 	size_t width;
+	bool has_containers;
 } TgRowLayout;
 
 typedef struct TgDataset

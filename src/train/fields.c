@@ -195,6 +195,7 @@ place_features(TgRowLayout *layout, TgCell cell, size_t size)
 			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 					errmsg("column \"%s\" makes more than %d features", NameStr(field->name),
 						   TG_MAX_FEATURES));
+		layout->has_containers |= field->reader.container != TG_CONTAINER_NONE;
 		field->offset = layout->width;
 		layout->cells[cell] += field->count;
 		layout->width += field->count * size;

@@ -39,6 +39,7 @@
 typedef struct Branch
 {
 	int depth;
+	uint32 path; /* 1, and then a bit for each branch from the root */
 	TgPair sum;
 	int64 count; /* known if the node can be split */
 	int64 cover; /* counted when the tree is added */
@@ -384,6 +385,7 @@ find_split(const TgGrower *grower, Branch *node)
 	double least = Max((grower->growth.min_leaf - 0.5) * per_row, LEAST_SECOND * grower->scales[1]);
 	TgCutSearch search = {node->sum, l2, least};
 	TgCut cut = {0};
+	TgPermutation draw = tg_permutation(binning->width, tg_random_stream(grower->training->seed, (uint64) grower->number << 32 | node->path));
 	const TgPair *histogram;
 	TgPair first = 0;
 
@@ -392,8 +394,13 @@ find_split(const TgGrower *grower, Branch *node)
 
 	/* The margin keeps rounding from passing for gain. */
 	search.best_score = score_of(node->sum, l2) * (1 + 8 * FLT_EPSILON);
-	for (int feature = 0; feature < binning->width; feature++)
+	for (int drawn = 0; drawn < binning->width; drawn++)
 	{
+		int feature = tg_permute(&draw, drawn);
+
+		/* More are tried as long as none of them helps. */
+		if (drawn >= grower->growth.max_features && cut.nfirst > 0)
+			break;
 		histogram = node->histograms + (size_t) feature * TG_HISTOGRAM_STRIDE;
 		if (binning->ncodes[feature] > 0)
 			search_categories(grower, histogram, feature,
@@ -417,11 +424,12 @@ find_split(const TgGrower *grower, Branch *node)
 }
 
 static Branch *
-make_node(TgGrower *grower, int depth, TgPair sum)
+make_node(TgGrower *grower, uint32 path, TgPair sum)
 {
 	Branch *node = palloc0(sizeof(Branch));
 
-	node->depth = depth;
+	node->depth = pg_leftmost_one_pos32(path);
+	node->path = path;
 	node->sum = sum;
 	grower->nnodes++;
 	return node;
@@ -493,8 +501,8 @@ grow_below(TgGrower *grower, Branch **nodes, int count)
 		CHECK_FOR_INTERRUPTS();
 		if (find_split(grower, node))
 		{
-			node->yes = make_node(grower, node->depth + 1, node->yes_sum);
-			node->no = make_node(grower, node->depth + 1, node->sum - node->yes_sum);
+			node->yes = make_node(grower, 2 * node->path, node->yes_sum);
+			node->no = make_node(grower, 2 * node->path + 1, node->sum - node->yes_sum);
 			if (chunks->nchunks == 1)
 				route(grower, chunks, node);
 		}
@@ -576,7 +584,7 @@ plant_root(TgGrower *grower)
 	TgChunks *chunks = grower->chunks[TG_PART_TRAINING];
 
 	grower->nnodes = 0;
-	grower->root = make_node(grower, 0, 0);
+	grower->root = make_node(grower, 1, 0);
 	grower->root->count = chunks->total;
 	for (int64 index = 0; index < chunks->nchunks; index++)
 	{

@@ -11,6 +11,7 @@ typedef struct TgGrowth
 {
 	int max_depth;
 	int min_leaf;
+	int max_features; /* that a node tries */
 	double l2;
 	double learning_rate;
 } TgGrowth;

@@ -10,7 +10,8 @@
 
 #include <math.h>
 
-#include "kernels/product.h"
+#include "miscadmin.h"
+
 #include "train/algebra.h"
 #include "train/algorithm.h"
 
@@ -37,16 +38,16 @@ typedef struct Problem
 	int64 noutputs;
 	int64 size; /* of a point */
 	double l2;
-	TgRows *rows[TG_NPARTS];
-	const TgProductKernels *product;
-	const TgObjectiveKernels *objective;
+	const TgObjectiveKernels *kernels;
 
-	/* Work space for one block. */
-	float *weights;	  /* [noutputs, width] */
-	float *margins;	  /* [noutputs, BLOCK] */
-	float *residuals; /* [noutputs, BLOCK] */
-	float *gradient;  /* [noutputs, width] */
-	void *scratch;
+	/*
+	 * A tile holds BLOCK examples: each feature's values in turn, the targets and the weights. The
+	 * last is filled up with zeros.
+	 */
+	TgRows *tiles[TG_NPARTS];
+
+	float *weights; /* [noutputs, width] */
+	float *margins; /* [noutputs, BLOCK] */
 } Problem;
 
 typedef struct Point
@@ -66,76 +67,73 @@ typedef struct Memory
 	double *scales; /* a guess at the diagonal of the inverse Hessian */
 } Memory;
 
-static void
-multiply(const Problem *problem, const float *a, TgWeights b, float *c, int64 c_stride, bool add)
+static TgRows *
+make_tiles(TgTraining *training, TgPart part)
 {
-	TgProduct product = {.rows = problem->noutputs,
-						 .a = a,
-						 .a_rows = {a == problem->weights ? problem->width : BLOCK},
-						 .a_depth = {1},
-						 .b = b,
-						 .c = c,
-						 .c_stride = c_stride,
-						 .addend = add ? c : NULL,
-						 .scratch = problem->scratch};
+	size_t width = training->width;
+	size_t bytes = (width + 2) * BLOCK * sizeof(float);
+	TgRows *tiles = tg_training_buffer(training, bytes);
+	float *tile = NULL;
 
-	problem->product->multiply(&product);
+	tg_memory_check(bytes);
+	for (TgExamples block = tg_examples_begin(training, part, TG_ALL); tg_examples_next(&block);)
+		for (int first = 0, count; first < block.count; first += count)
+		{
+			int place = (block.first + first) % BLOCK;
+			const double *features = block.features + first * width;
+
+			if (place == 0)
+				tile = memset(tg_rows_add(tiles, 1), 0, bytes);
+			count = Min(block.count - first, BLOCK - place);
+			for (size_t j = 0; j < width; j++)
+				for (int i = 0; i < count; i++)
+					tile[j * BLOCK + place + i] = (float) features[i * width + j];
+			for (int i = 0; i < count; i++)
+			{
+				tile[width * BLOCK + place + i] = (float) block.targets[first + i];
+				tile[(width + 1) * BLOCK + place + i] = (float) block.weights[first + i];
+			}
+		}
+	return tiles;
 }
 
-/* Adds a block of examples to the score and, unless that is NULL, to the gradient. */
-static void
-add_block(const Problem *problem, const double *at, const float *examples, int count,
-		  TgScore *score, double *gradient)
-{
-	int64 width = problem->width;
-	int64 nweights = problem->noutputs * width;
-	float targets[BLOCK];
-	float weights[BLOCK];
-	float normalizers[BLOCK];
-	TgObjective objective = {true,	  problem->noutputs, BLOCK,		 problem->margins,
-							 targets, weights,			 normalizers};
-
-	for (int i = 0; i < count; i++)
-	{
-		targets[i] = examples[i * (width + 2) + width];
-		weights[i] = examples[i * (width + 2) + width + 1];
-	}
-	for (int k = 0; k < problem->noutputs; k++)
-		for (int i = 0; i < BLOCK; i++)
-			problem->margins[k * BLOCK + i] = (float) at[nweights + k];
-	multiply(problem, problem->weights,
-			 (TgWeights){examples, width, count, TG_LAYOUT_STRIDED, 1, width + 2}, problem->margins,
-			 BLOCK, true);
-	problem->objective->measure(&objective, count, score);
-	if (gradient == NULL)
-		return;
-
-	for (int k = 0; k < problem->noutputs; k++)
-	{
-		float *residuals = problem->residuals + k * BLOCK;
-		double sum = 0;
-
-		problem->objective->derive(&objective, k, 0, count, residuals, NULL);
-		for (int i = 0; i < count; i++)
-			sum += residuals[i];
-		gradient[nweights + k] += sum;
-	}
-	multiply(problem, problem->residuals,
-			 (TgWeights){examples, count, width, TG_LAYOUT_STRIDED, width + 2, 1},
-			 problem->gradient, width, false);
-	for (int64 j = 0; j < nweights; j++)
-		gradient[j] += problem->gradient[j];
-}
-
+/* Scores a part's examples at a point, and adds to the gradient unless that is NULL. */
 static TgScore
 pass_over(const Problem *problem, TgPart part, const double *at, double *gradient)
 {
+	const TgObjectiveKernels *kernels = problem->kernels;
+	int64 width = problem->width;
+	int64 nweights = problem->noutputs * width;
 	TgScore score = {0};
 
-	for (int64 j = 0; j < problem->noutputs * problem->width; j++)
+	for (int64 j = 0; j < nweights; j++)
 		problem->weights[j] = (float) at[j];
-	for (TgScan scan = tg_scan_begin(problem->rows[part], BLOCK); tg_scan_next(&scan);)
-		add_block(problem, at, (const float *) scan.block, scan.count, &score, gradient);
+	for (TgScan scan = tg_scan_begin(problem->tiles[part], 1); tg_scan_next(&scan);)
+	{
+		const float *tile = (const float *) scan.block;
+		float normalizers[BLOCK];
+		float residuals[BLOCK];
+		TgObjective objective = {.classes = true,
+								 .noutputs = problem->noutputs,
+								 .stride = BLOCK,
+								 .margins = problem->margins,
+								 .targets = tile + width * BLOCK,
+								 .weights = tile + (width + 1) * BLOCK,
+								 .normalizers = normalizers};
+
+		for (int k = 0; k < problem->noutputs; k++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			kernels->combine(tile, width, problem->weights + k * width, (float) at[nweights + k], problem->margins + k * BLOCK);
+		}
+		kernels->measure(&objective, BLOCK, &score);
+		for (int k = 0; gradient != NULL && k < problem->noutputs; k++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			kernels->derive(&objective, k, 0, BLOCK, residuals, NULL);
+			kernels->correlate(tile, width, residuals, gradient + k * width, gradient + nweights + k);
+		}
+	}
 	return score;
 }
 
@@ -294,17 +292,13 @@ make_problem(TgTraining *training)
 					   .size = nweights + training->noutputs,
 					   .l2 = tg_option_double(training->options, "l2", 1, 0, 1e12) /
 							 training->mean_weight,
-					   .product = tg_product_kernels(tg_isa),
-					   .objective = tg_objective_kernels(tg_isa)};
+					   .kernels = tg_objective_kernels(tg_isa)};
 
 	tg_memory_check((2.0 * MEMORY + 9) * problem.size * sizeof(double));
 	for (int part = 0; part < TG_NPARTS; part++)
-		problem.rows[part] = tg_examples_pack(training, part);
+		problem.tiles[part] = make_tiles(training, part);
 	problem.weights = tg_memory_allocate(nweights * sizeof(float));
-	problem.gradient = tg_memory_allocate(nweights * sizeof(float));
 	problem.margins = tg_memory_allocate(problem.noutputs * BLOCK * sizeof(float));
-	problem.residuals = tg_memory_allocate(problem.noutputs * BLOCK * sizeof(float));
-	problem.scratch = tg_memory_allocate(TG_PRODUCT_SCRATCH);
 	return problem;
 }
 

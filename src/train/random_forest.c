@@ -311,7 +311,7 @@ make_planter(TgTraining *training)
 	planter.max_depth = tg_option_int(training->options, "max_depth", 32, 1, 64);
 	planter.max_features = tg_option_int(
 		training->options, "max_features",
-		training->task == TG_TASK_REGRESSION ? width : (int) sqrt(width), 1, PG_INT32_MAX);
+		training->task == TG_TASK_REGRESSION ? tg_usual_max_features(width) : (int) sqrt(width), 1, PG_INT32_MAX);
 	planter.binning = tg_binning_learn(training);
 	planter.chunks =
 		tg_chunks_create(training, TG_PART_TRAINING, planter.binning,

@@ -117,7 +117,9 @@ def growth(db: harness.Connection) -> None:
     for work_mem in ("1GB", "64MB"):
         for algorithm in ("boosted_trees", "logistic"):
             with harness.connect() as fresh:
-                fresh.execute(f"SET tgraph.work_mem = '{work_mem}'; SET client_min_messages = error")
+                fresh.execute(
+                    f"SET tgraph.work_mem = '{work_mem}'; SET client_min_messages = error"
+                )
                 few = time_train(fresh, "examples", algorithm, 1)
                 work = partial(time_train, fresh, "more_examples", algorithm, 1)
                 many, peak = peak_megabytes(fresh, work)

@@ -113,7 +113,7 @@ def unsupervised_quality(db: harness.Connection) -> Iterator[Check]:
             # A column that is constant in training counts for nothing in our distances.
             varied = x[:, x[train].std(axis=0) > 0]
             save(db, None, train, algorithm="kmeans", exclude="y")
-            peer = scaled(cluster.KMeans(random_state=0)).fit(varied[train])
+            peer = scaled(cluster.KMeans(n_init=10, random_state=0)).fit(varied[train])
             both = column(db, query, test.tolist()), peer.transform(varied[test])
             losses.append([(distances.min(axis=1) ** 2).mean() for distances in both])
 
@@ -166,7 +166,7 @@ MESSY_TABLE = """
         'rare ' || id AS note
     FROM generate_series(0, 599) id;
     ALTER TABLE t ADD PRIMARY KEY (id), ADD amount float8, ADD yes bool, ADD grade text;
-    UPDATE t SET amount = single + coalesce(large / 1e5, 2) + coalesce(length(colour), 0) + random();
+    UPDATE t SET amount = single + coalesce(large / 1e5, 2) + coalesce(length(colour), random());
     UPDATE t SET yes = amount > 4.5, grade = chr(65 + least(amount / 2, 3)::int);
 """
 MESSY_FEATURES = ["count", "single", "flag", "large", "constant", "pair", "colour", "note"]

@@ -7,6 +7,9 @@
 #include "kernels/simd/lanes.h"
 #include "kernels/simd/math.h"
 
+/* Vectors of sums that are kept in registers. */
+#define STRIP (TG_LANES == 16 ? 16 : 8)
+
 TG_INLINE TgFloats
 one_where(TgInts mask)
 {
@@ -109,4 +112,55 @@ derive(const TgObjective *objective, int output, int64_t first, int64_t count, f
 	}
 }
 
-const TgObjectiveKernels TG_SIMD_NAME(tg_objective) = {measure, derive};
+static void
+combine(const float *tile, int64_t width, const float *weights, float bias, float *margins)
+{
+	for (int first = 0; first < TG_OBJECTIVE_BLOCK; first += STRIP * TG_LANES)
+	{
+		TgFloats sums[STRIP];
+
+		TG_UNROLLED
+		for (int i = 0; i < STRIP; i++)
+			sums[i] = tg_splat(bias);
+		for (int64_t j = 0; j < width; j++)
+		{
+			const float *column = tile + j * TG_OBJECTIVE_BLOCK + first;
+
+			TG_UNROLLED
+			for (int i = 0; i < STRIP; i++)
+				sums[i] = tg_fma(tg_load(column + i * TG_LANES), tg_splat(weights[j]), sums[i]);
+		}
+		TG_UNROLLED
+		for (int i = 0; i < STRIP; i++)
+			tg_store(margins + first + i * TG_LANES, sums[i]);
+	}
+}
+
+static void
+correlate(const float *tile, int64_t width, const float *residuals, double *weights, double *bias)
+{
+	TgFloats total[4] = {0};
+
+	for (int row = 0; row < TG_OBJECTIVE_BLOCK; row += TG_LANES)
+		total[0] += tg_load(residuals + row);
+	*bias += tg_sum_four(total)[0];
+
+	for (int64_t first = 0; first < width; first += 4)
+	{
+		TgFloats sums[4] = {0};
+		TgFloats totals;
+
+		for (int row = 0; row < TG_OBJECTIVE_BLOCK; row += TG_LANES)
+		{
+			TG_UNROLLED
+			for (int i = 0; i < 4; i++)
+				sums[i] = tg_fma(tg_load(tile + tg_least(first + i, width - 1) * TG_OBJECTIVE_BLOCK + row),
+								 tg_load(residuals + row), sums[i]);
+		}
+		totals = tg_sum_four(sums);
+		for (int i = 0; i < tg_least(4, width - first); i++)
+			weights[first + i] += totals[i];
+	}
+}
+
+const TgObjectiveKernels TG_SIMD_NAME(tg_objective) = {measure, derive, combine, correlate};
