@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 
 #include "ops/broadcast.h"
+#include "ops/gradient.h"
 
 static TgMap
 choose_map(const TgNode *node)
@@ -172,7 +173,9 @@ expand_clip(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 #define MAP(op_name, map, fewest, most)                                                            \
 	.name = op_name, .min_inputs = fewest, .max_inputs = most, .variant = TG_MAP_##map,            \
 	.run = tg_broadcast_run
-#define COMPUTES .flags = TG_OP_COMPUTES, .infer = infer_binary, .prepare = prepare_binary
+#define COMPUTES                                                                                   \
+	.gradient = tg_gradient_binary, .flags = TG_OP_COMPUTES, .infer = infer_binary,                \
+	.prepare = prepare_binary
 #define ARITHMETIC(op_name, map) MAP(op_name, map, 2, 2), COMPUTES
 #define BINARY(op_name, map, infer_function)                                                       \
 	MAP(op_name, map, 2, 2), .flags = TG_OP_MAPS, .infer = infer_function, .prepare = prepare_binary
@@ -185,7 +188,7 @@ static const TgOp binary_ops[] = {
 	{ARITHMETIC("Mod", MOD), .attributes = "fmod"},
 	{ARITHMETIC("PRelu", PRELU)},
 	{MAP("Pow", POW, 2, 2), .flags = TG_OP_COMPUTES, .expand = expand_pow, .infer = infer_binary,
-	 .prepare = prepare_pow},
+	 .prepare = prepare_pow, .gradient = tg_gradient_binary},
 	{MAP("Min", MIN, 1, TG_VARIADIC), COMPUTES, .expand = expand_extreme},
 	{MAP("Max", MAX, 1, TG_VARIADIC), COMPUTES, .expand = expand_extreme},
 	{MAP("Clip", CLIP, 1, 3), COMPUTES, .expand = expand_clip},

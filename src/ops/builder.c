@@ -171,7 +171,7 @@ tg_builder_append(TgBuilder *builder, const char *op_type, List *attrs, int ninp
 
 	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();
-	if (op == NULL || ((op->flags & TG_OP_INTERNAL) && !builder->lowering))
+	if (op == NULL || ((op->flags & TG_OP_INTERNAL) && !builder->lowering && !builder->transient))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("op \"%s\" is not supported, or its plug-in is not loaded",
 					   tg_name_text(op_type)),

@@ -32,6 +32,10 @@ typedef struct TgBuilder
 	bool lowering;
 	struct TgStore *store;
 
+	/* The graph is only to be compiled, for the lengths that it has, so it may have internal ops.
+	 */
+	bool transient;
+
 	/* The builder's own. */
 	bool probing; /* expanding an op only to learn its outputs' types */
 	double folded_bytes;
@@ -72,6 +76,10 @@ extern TgValue **tg_builder_copy_node(TgBuilder *builder, const TgNode *node,
  */
 extern void tg_builder_replay(TgBuilder *builder, const TgGraph *graph, const List *wanted,
 							  TgValue **map, bool keep_names);
+
+/* The same, given all of a graph's inputs in order. Returns its outputs, and keeps no names. */
+extern TgValue **tg_builder_inline(TgBuilder *builder, const TgGraph *graph,
+								   TgValue *const *inputs);
 
 /*
  * Nodes with one output:

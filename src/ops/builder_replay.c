@@ -136,6 +136,22 @@ tg_builder_replay(TgBuilder *builder, const TgGraph *graph, const List *wanted, 
 	pfree(needed);
 }
 
+TgValue **
+tg_builder_inline(TgBuilder *builder, const TgGraph *graph, TgValue *const *inputs)
+{
+	TgValue **map = palloc0(sizeof(TgValue *) * list_length(graph->values));
+	TgValue **outputs = palloc(sizeof(TgValue *) * list_length(graph->outputs));
+	ListCell *cell;
+
+	foreach(cell, graph->inputs)
+		map[((TgValue *) lfirst(cell))->id] = inputs[foreach_current_index(cell)];
+	tg_builder_replay(builder, graph, graph->outputs, map, false);
+	foreach(cell, graph->outputs)
+		outputs[foreach_current_index(cell)] = map[((TgValue *) lfirst(cell))->id];
+	pfree(map);
+	return outputs;
+}
+
 TgBuilder *
 tg_builder_from(const TgGraph *graph, int64 stand_in)
 {

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 
 #include "ops/broadcast.h"
+#include "ops/gradient.h"
 #include "tensor/text.h"
 
 static bool
@@ -150,12 +151,14 @@ static const TgOp cast_ops[] = {
 	 .expand = expand_cast,
 	 .infer = infer_cast,
 	 .prepare = prepare_cast,
-	 .run = tg_broadcast_run},
+	 .run = tg_broadcast_run,
+	 .gradient = tg_gradient_cast},
 	{.name = "CastLike",
 	 .min_inputs = 2,
 	 .max_inputs = 2,
 	 .attributes = "saturate round_mode",
-	 .expand = expand_cast_like},
+	 .expand = expand_cast_like,
+	 .gradient = tg_gradient_cast},
 	{.name = "BitCast",
 	 .min_inputs = 1,
 	 .max_inputs = 1,

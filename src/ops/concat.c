@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "ops/gradient.h"
 #include "ops/operands.h"
 #include "ops/view.h"
 
@@ -183,7 +184,8 @@ static const TgOp concat_ops[] = {
 	 .flags = TG_OP_MOVES,
 	 .infer = infer_concat,
 	 .prepare = prepare_concat,
-	 .run = run_concat},
+	 .run = run_concat,
+	 .gradient = tg_gradient_concat},
 	{.name = "Split",
 	 .min_inputs = 1,
 	 .max_inputs = 2,
@@ -192,7 +194,8 @@ static const TgOp concat_ops[] = {
 	 .flags = TG_OP_MOVES,
 	 .infer = infer_split,
 	 .prepare = prepare_split,
-	 .run = run_split},
+	 .run = run_split,
+	 .gradient = tg_gradient_split},
 };
 
 TG_REGISTER_OPS(concat_ops);

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 
 #include "ops/conv.h"
+#include "ops/gradient.h"
 #include "ops/store.h"
 
 #define CONV_ATTRIBUTES TG_WINDOW_ATTRIBUTES " group"
@@ -231,8 +232,9 @@ expand_conv(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	.variant = (role), .infer = infer_conv, .prepare = prepare_conv, .run = run_conv
 
 static const TgOp conv_ops[] = {
-	{PUBLIC("Conv", NULL, 3, CONV_ATTRIBUTES, TG_CONV_OUTPUT)},
-	{PUBLIC("ConvTranspose", NULL, 3, TRANSPOSE_ATTRIBUTES, TG_CONV_INPUT)},
+	{PUBLIC("Conv", NULL, 3, CONV_ATTRIBUTES, TG_CONV_OUTPUT), .gradient = tg_gradient_conv},
+	{PUBLIC("ConvTranspose", NULL, 3, TRANSPOSE_ATTRIBUTES, TG_CONV_INPUT),
+	 .gradient = tg_gradient_conv},
 
 	/* From Conv's input and the gradient of its output, summed over the images. */
 	{PUBLIC("ConvWeightGradient", TG_DOMAIN_OWN, 2, CONV_ATTRIBUTES, TG_CONV_WEIGHTS)},

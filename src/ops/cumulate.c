@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "kernels/reduce.h"
+#include "ops/gradient.h"
 #include "ops/operands.h"
 
 typedef struct Cumulate
@@ -70,7 +71,7 @@ run_cumulate(const TgRun *run)
 	.run = run_cumulate
 
 static const TgOp cumulate_ops[] = {
-	{CUMULATE("CumSum", false)},
+	{CUMULATE("CumSum", false), .gradient = tg_gradient_cumulative_sum},
 	{CUMULATE("CumProd", true)},
 };
 

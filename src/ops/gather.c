@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "kernels/copy.h"
+#include "ops/gradient.h"
 #include "ops/operands.h"
 
 /* How many indexes are turned into offsets at a time. */
@@ -131,7 +132,8 @@ static const TgOp gather_ops[] = {
 	 .flags = TG_OP_MOVES,
 	 .infer = infer_gather,
 	 .prepare = prepare_gather,
-	 .run = run_gather},
+	 .run = run_gather,
+	 .gradient = tg_gradient_gather},
 };
 
 TG_REGISTER_OPS(gather_ops);

@@ -6,6 +6,7 @@
 
 #include "ops/builder.h"
 #include "ops/fused.h"
+#include "ops/gradient.h"
 
 /* The shapes are checked here so that an error names the user's node. */
 static TgValue *
@@ -69,12 +70,17 @@ expand_gemm(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 }
 
 static const TgOp matmul_ops[] = {
-	{.name = "MatMul", .min_inputs = 2, .max_inputs = 2, .expand = expand_matmul},
+	{.name = "MatMul",
+	 .min_inputs = 2,
+	 .max_inputs = 2,
+	 .expand = expand_matmul,
+	 .gradient = tg_gradient_matmul},
 	{.name = "Gemm",
 	 .min_inputs = 2,
 	 .max_inputs = 3,
 	 .attributes = "alpha beta transA transB",
-	 .expand = expand_gemm},
+	 .expand = expand_gemm,
+	 .gradient = tg_gradient_gemm},
 };
 
 TG_REGISTER_OPS(matmul_ops);

@@ -13,6 +13,7 @@
 #include "kernels/normalize.h"
 #include "ops/builder.h"
 #include "ops/fused.h"
+#include "ops/gradient.h"
 
 #define DEFAULT_EPSILON 1e-5F
 
@@ -329,7 +330,8 @@ static const TgOp normalize_ops[] = {
 	 .flags = TG_OP_INTERNAL | TG_OP_MANY_ROWS,
 	 .infer = infer_normalize,
 	 .prepare = prepare_normalize,
-	 .run = run_normalize},
+	 .run = run_normalize,
+	 .gradient = tg_gradient_normalize},
 };
 
 TG_REGISTER_OPS(normalize_ops);

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "ops/gradient.h"
 #include "ops/operands.h"
 
 typedef enum PadMode
@@ -163,7 +164,12 @@ expand_center_crop_pad(TgBuilder *builder, const TgNode *node, TgValue **outputs
 }
 
 static const TgOp pad_ops[] = {
-	{.name = "Pad", .min_inputs = 2, .max_inputs = 4, .attributes = "mode", .expand = expand_pad},
+	{.name = "Pad",
+	 .min_inputs = 2,
+	 .max_inputs = 4,
+	 .attributes = "mode",
+	 .expand = expand_pad,
+	 .gradient = tg_gradient_rearrangement},
 	{.name = "CenterCropPad",
 	 .min_inputs = 2,
 	 .max_inputs = 2,

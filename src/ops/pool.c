@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "ops/fused.h"
+#include "ops/gradient.h"
 #include "ops/window.h"
 
 #define POOL_ATTRIBUTES TG_WINDOW_ATTRIBUTES " ceil_mode"
@@ -247,8 +248,10 @@ expand_global(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	.infer = infer_##kind, .prepare = prepare_pool, .run = run_##kind
 
 static const TgOp pool_ops[] = {
-	{PUBLIC("MaxPool", NULL, 1, MAX_ATTRIBUTES, expand_max), .max_outputs = 2},
-	{PUBLIC("AveragePool", NULL, 1, MEAN_ATTRIBUTES, expand_directly)},
+	{PUBLIC("MaxPool", NULL, 1, MAX_ATTRIBUTES, expand_max), .max_outputs = 2,
+	 .gradient = tg_gradient_pool},
+	{PUBLIC("AveragePool", NULL, 1, MEAN_ATTRIBUTES, expand_directly),
+	 .gradient = tg_gradient_pool},
 	{PUBLIC("LpPool", NULL, 1, POOL_ATTRIBUTES " p", expand_lp)},
 	{PUBLIC("GlobalMaxPool", NULL, 1, NULL, expand_global), .variant = TG_POOL_MAX},
 	{PUBLIC("GlobalAveragePool", NULL, 1, NULL, expand_global), .variant = TG_POOL_MEAN},
@@ -260,7 +263,8 @@ static const TgOp pool_ops[] = {
 
 	{INTERNAL("MaxPool", 1, MAX_ATTRIBUTES, TG_POOL_MAX, pool)},
 	{INTERNAL("AveragePool", 1, MEAN_ATTRIBUTES, TG_POOL_MEAN, pool)},
-	{INTERNAL("SumPool", 1, POOL_ATTRIBUTES " p", TG_POOL_SUM, pool)},
+	{INTERNAL("SumPool", 1, POOL_ATTRIBUTES " p", TG_POOL_SUM, pool),
+	 .gradient = tg_gradient_sum_pool},
 	{INTERNAL("MaxPoolIndices", 2, MAX_ATTRIBUTES, TG_POOL_MAX, indices)},
 	{INTERNAL("MaxPoolGradient", 2, MAX_ATTRIBUTES, TG_POOL_MAX, gradient)},
 	{INTERNAL("AveragePoolGradient", 2, MEAN_ATTRIBUTES, TG_POOL_MEAN, gradient)},

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "ops/gradient.h"
 #include "ops/operands.h"
 #include "ops/view.h"
 
@@ -210,12 +211,15 @@ infer_space_to_depth(TgCall *call)
 	.infer = infer_function, .prepare = prepare_copy, .run = run_copy
 
 static const TgOp rearrange_ops[] = {
-	{COPY("Transpose", 1, 1, infer_transpose), .attributes = "perm"},
-	{COPY("Slice", 3, 5, infer_slice)},
-	{COPY("Expand", 2, 2, infer_expand)},
-	{COPY("Tile", 2, 2, infer_tile)},
-	{COPY("DepthToSpace", 1, 1, infer_depth_to_space), .attributes = "blocksize mode"},
-	{COPY("SpaceToDepth", 1, 1, infer_space_to_depth), .attributes = "blocksize"},
+	{COPY("Transpose", 1, 1, infer_transpose), .attributes = "perm",
+	 .gradient = tg_gradient_transpose},
+	{COPY("Slice", 3, 5, infer_slice), .gradient = tg_gradient_rearrangement},
+	{COPY("Expand", 2, 2, infer_expand), .gradient = tg_gradient_pass_on},
+	{COPY("Tile", 2, 2, infer_tile), .gradient = tg_gradient_rearrangement},
+	{COPY("DepthToSpace", 1, 1, infer_depth_to_space), .attributes = "blocksize mode",
+	 .gradient = tg_gradient_rearrangement},
+	{COPY("SpaceToDepth", 1, 1, infer_space_to_depth), .attributes = "blocksize",
+	 .gradient = tg_gradient_rearrangement},
 };
 
 TG_REGISTER_OPS(rearrange_ops);

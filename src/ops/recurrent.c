@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "ops/gradient.h"
 #include "ops/recurrent.h"
 
 #define COMMON_ATTRIBUTES                                                                          \
@@ -179,7 +180,8 @@ prepare_recurrent(TgCall *call)
 #define RECURRENT(op_name, cell, inputs, outputs, names)                                           \
 	.name = (op_name), .min_inputs = 3, .max_inputs = (inputs), .max_outputs = (outputs),          \
 	.attributes = COMMON_ATTRIBUTES names, .flags = TG_OP_MANY_ROWS, .variant = (cell),            \
-	.infer = infer_recurrent, .prepare = prepare_recurrent, .run = tg_recurrent_run
+	.infer = infer_recurrent, .prepare = prepare_recurrent, .run = tg_recurrent_run,               \
+	.gradient = tg_gradient_recurrent
 
 static const TgOp recurrent_ops[] = {
 	{RECURRENT("RNN", TG_CELL_RNN, 6, 2, "")},

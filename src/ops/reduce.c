@@ -13,6 +13,7 @@
 
 #include "kernels/map.h"
 #include "kernels/reduce.h"
+#include "ops/gradient.h"
 #include "ops/operands.h"
 
 /* Takes [outer, length, inner]. */
@@ -294,7 +295,8 @@ expand_hardmax(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 }
 
 #define OVER_AXES(op_name)                                                                         \
-	.name = op_name, .min_inputs = 1, .max_inputs = 2, .attributes = "keepdims noop_with_empty_axes"
+	.name = op_name, .min_inputs = 1, .max_inputs = 2,                                             \
+	.attributes = "keepdims noop_with_empty_axes", .gradient = tg_gradient_reduction
 #define REDUCE(op_name, reduction)                                                                 \
 	OVER_AXES(op_name), .variant = TG_REDUCE_##reduction,                                          \
 						.flags = TG_OP_MANY_ROWS | TG_OP_TAKES_MISSING, .infer = infer_reduce,     \
@@ -307,7 +309,7 @@ expand_hardmax(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 #define SOFTMAX(op_name, reduction)                                                                \
 	ON_AXIS(op_name), .variant = TG_REDUCE_##reduction,                                            \
 					  .flags = TG_OP_MANY_ROWS | TG_OP_TAKES_MISSING, .infer = infer_softmax,      \
-					  .run = run_reduce
+					  .gradient = tg_gradient_softmax, .run = run_reduce
 
 static const TgOp reduce_ops[] = {
 	{REDUCE("ReduceSum", SUM), .prepare = prepare_reduce},

@@ -13,6 +13,7 @@
 #include "kernels/window.h"
 #include "ops/builder.h"
 #include "ops/fused.h"
+#include "ops/gradient.h"
 
 enum
 {
@@ -407,7 +408,8 @@ static const TgOp resize_ops[] = {
 	 .attributes = "axis",
 	 .flags = TG_OP_INTERNAL,
 	 .infer = infer_interpolate,
-	 .run = run_interpolate},
+	 .run = run_interpolate,
+	 .gradient = tg_gradient_interpolate},
 };
 
 TG_REGISTER_OPS(resize_ops);

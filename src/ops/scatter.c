@@ -12,6 +12,7 @@
 
 #include "kernels/copy.h"
 #include "kernels/map.h"
+#include "ops/gradient.h"
 #include "ops/operands.h"
 #include "ops/view.h"
 
@@ -250,10 +251,10 @@ expand_tensor_scatter(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 
 #define GATHER(op_name, tuples)                                                                    \
 	.name = op_name, .min_inputs = 2, .max_inputs = 2, .flags = TG_OP_MOVES, .variant = tuples,    \
-	.infer = infer_gather, .run = run_gather
+	.infer = infer_gather, .run = run_gather, .gradient = tg_gradient_rearrangement
 #define SCATTER(op_name, tuples)                                                                   \
 	.name = op_name, .min_inputs = 3, .max_inputs = 3, .flags = TG_OP_MOVES, .variant = tuples,    \
-	.infer = infer_scatter, .run = run_scatter
+	.infer = infer_scatter, .run = run_scatter, .gradient = tg_gradient_scatter
 
 static const TgOp scatter_ops[] = {
 	{GATHER("GatherElements", false), .attributes = "axis"},

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "ops/gradient.h"
 #include "ops/operands.h"
 
 static bool
@@ -191,13 +192,13 @@ expand_has_element(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	.run = run_from_params
 
 static const TgOp shape_ops[] = {
-	{VIEW("Identity", 1, 1, infer_identity)},
-	{VIEW("OptionalGetElement", 1, 1, infer_identity)},
+	{VIEW("Identity", 1, 1, infer_identity), .gradient = tg_gradient_pass_on},
+	{VIEW("Reshape", 2, 2, infer_reshape), .attributes = "allowzero", .gradient = tg_gradient_view},
+	{VIEW("Flatten", 1, 1, infer_flatten), .attributes = "axis", .gradient = tg_gradient_view},
+	{VIEW("Squeeze", 1, 2, infer_squeeze), .gradient = tg_gradient_view},
+	{VIEW("Unsqueeze", 2, 2, infer_unsqueeze), .gradient = tg_gradient_view},
+	{VIEW("OptionalGetElement", 1, 1, infer_identity), .gradient = tg_gradient_pass_on},
 	{.name = "OptionalHasElement", .max_inputs = 1, .expand = expand_has_element},
-	{VIEW("Reshape", 2, 2, infer_reshape), .attributes = "allowzero"},
-	{VIEW("Flatten", 1, 1, infer_flatten), .attributes = "axis"},
-	{VIEW("Squeeze", 1, 2, infer_squeeze)},
-	{VIEW("Unsqueeze", 2, 2, infer_unsqueeze)},
 	{MEASURE("Shape", infer_shape), .attributes = "start end"},
 	{MEASURE("Size", infer_size)},
 	{.name = "Dropout",
@@ -205,7 +206,8 @@ static const TgOp shape_ops[] = {
 	 .max_inputs = 3,
 	 .max_outputs = 2,
 	 .attributes = "seed",
-	 .expand = expand_dropout},
+	 .expand = expand_dropout,
+	 .gradient = tg_gradient_pass_on},
 };
 
 TG_REGISTER_OPS(shape_ops);

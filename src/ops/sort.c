@@ -11,6 +11,7 @@
 
 #include "miscadmin.h"
 
+#include "ops/gradient.h"
 #include "ops/operands.h"
 
 #define TOP_BIT (UINT64CONST(1) << 63)
@@ -314,7 +315,8 @@ static const TgOp sort_ops[] = {
 	 .attributes = "axis largest sorted",
 	 .flags = TG_OP_MANY_ROWS,
 	 .infer = infer_top_k,
-	 .run = run_top_k},
+	 .run = run_top_k,
+	 .gradient = tg_gradient_top_k},
 	{.name = "Unique",
 	 .min_inputs = 1,
 	 .max_inputs = 1,

@@ -9,48 +9,45 @@
 #include <math.h>
 
 #include "ops/broadcast.h"
+#include "ops/gradient.h"
+#include "ops/unary.h"
 
-typedef struct Unary
-{
-	TgMap map;
-	float alpha;
-	float beta;
-} Unary;
-
-static Unary
-read_attributes(const TgNode *node, TgMap map)
+TgUnary
+tg_unary_function(const TgNode *node)
 {
 	static const char *const approximations[] = {"none", "tanh", NULL};
+	TgMap map = node->op->variant;
 
 	switch (map)
 	{
 		case TG_MAP_LEAKY_RELU:
-			return (Unary){map, tg_node_float(node, "alpha", 0.01f)};
+			return (TgUnary){map, tg_node_float(node, "alpha", 0.01f)};
 		case TG_MAP_HARD_SIGMOID:
-			return (Unary){map, tg_node_float(node, "alpha", 0.2f),
-						   tg_node_float(node, "beta", 0.5f)};
+			return (TgUnary){map, tg_node_float(node, "alpha", 0.2f),
+							 tg_node_float(node, "beta", 0.5f)};
 		case TG_MAP_SHRINK:
-			return (Unary){map, tg_node_float(node, "lambd", 0.5f), tg_node_float(node, "bias", 0)};
+			return (TgUnary){map, tg_node_float(node, "lambd", 0.5f),
+							 tg_node_float(node, "bias", 0)};
 		case TG_MAP_IS_INF:
-			return (Unary){map, tg_node_int(node, "detect_negative", 1) != 0,
-						   tg_node_int(node, "detect_positive", 1) != 0};
+			return (TgUnary){map, tg_node_int(node, "detect_negative", 1) != 0,
+							 tg_node_int(node, "detect_positive", 1) != 0};
 		case TG_MAP_GELU:
-			return (Unary){tg_node_choice(node, "approximate", approximations) ? TG_MAP_GELU_TANH
-																			   : TG_MAP_GELU};
+			return (TgUnary){tg_node_choice(node, "approximate", approximations) ? TG_MAP_GELU_TANH
+																				 : TG_MAP_GELU};
 		case TG_MAP_SELU:
 			if (strcmp(node->op_type, "Selu") == 0)
-				return (Unary){map, tg_node_float(node, "alpha", 1.6732632f),
-							   tg_node_float(node, "gamma", 1.050701f)};
-			return (Unary){map, tg_node_float(node, "alpha", 1), 1};
+				return (TgUnary){map, tg_node_float(node, "alpha", 1.6732632f),
+								 tg_node_float(node, "gamma", 1.050701f)};
+			return (TgUnary){map, tg_node_float(node, "alpha", 1), 1};
 		default:
-			return (Unary){map, tg_node_float(node, "alpha", 1)};
+			return (TgUnary){map, tg_node_float(node, "alpha", 1)};
 	}
 }
 
 static bool
 infer_unary(TgCall *call)
 {
-	TgMap map = read_attributes(call->node, call->op->variant).map;
+	TgMap map = tg_unary_function(call->node).map;
 
 	tg_expect_dtype(call->node, 0, tg_map_dtypes(map));
 	call->out[0] = call->in[0]->type;
@@ -69,7 +66,7 @@ infer_not(TgCall *call)
 static void
 prepare_unary(TgCall *call)
 {
-	Unary unary = read_attributes(call->node, call->op->variant);
+	TgUnary unary = tg_unary_function(call->node);
 
 	tg_broadcast_prepare(call, tg_map_kernel(unary.map, call->in[0]->type.dtype, call->isa), 1,
 						 unary.alpha, unary.beta);
@@ -100,7 +97,8 @@ expand_angle(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 #define MAP(op_name, map)                                                                          \
 	.name = op_name, .min_inputs = 1, .max_inputs = 1, .variant = map, .prepare = prepare_unary,   \
 	.run = tg_broadcast_run
-#define UNARY(op_name, map) MAP(op_name, map), .flags = TG_OP_COMPUTES, .infer = infer_unary
+#define UNARY(op_name, map)                                                                        \
+	MAP(op_name, map), .flags = TG_OP_COMPUTES, .infer = infer_unary, .gradient = tg_gradient_unary
 #define ANGLE(op_name, to_degrees)                                                                 \
 	.name = op_name, .domain = TG_DOMAIN_OWN, .min_inputs = 1, .max_inputs = 1,                    \
 	.variant = to_degrees, .expand = expand_angle

@@ -92,6 +92,7 @@ extern const TgAlgorithm tg_boosted_trees;
 extern const TgAlgorithm tg_random_forest;
 extern const TgAlgorithm tg_linear;
 extern const TgAlgorithm tg_logistic;
+extern const TgAlgorithm tg_mlp;
 extern const TgAlgorithm tg_kmeans;
 extern const TgAlgorithm tg_pca;
 

@@ -22,7 +22,7 @@
 
 /* The first is the default. */
 static const TgAlgorithm *const algorithms[] = {
-	&tg_boosted_trees, &tg_random_forest, &tg_linear, &tg_logistic, &tg_kmeans, &tg_pca,
+	&tg_boosted_trees, &tg_random_forest, &tg_linear, &tg_logistic, &tg_mlp, &tg_kmeans, &tg_pca,
 };
 
 static const char *const common_options[] = {"algorithm", "features", "exclude",

@@ -26,7 +26,7 @@ expand_if(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 
 	if (condition->data == NULL)
 		return false;
-	memcpy(outputs, tg_subgraph_inline(builder, branches[holds(node, condition)], node->inputs + 1),
+	memcpy(outputs, tg_builder_inline(builder, branches[holds(node, condition)], node->inputs + 1),
 		   sizeof(TgValue *) * node->noutputs);
 	return true;
 }

@@ -89,7 +89,7 @@ unroll_loop(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 		if (!goes_on(node, &loop, &inputs[1]->known))
 			break;
 		inputs[0] = tg_builder_scalar(builder, TG_INT64, (double) number);
-		results = tg_subgraph_inline(builder, loop.body, inputs);
+		results = tg_builder_inline(builder, loop.body, inputs);
 		memcpy(inputs + 1, results, sizeof(TgValue *) * (1 + loop.nstates));
 		for (int i = 0; i < loop.nstacks; i++)
 			stacks[i] = lappend(stacks[i], results[1 + loop.nstates + i]);

@@ -48,7 +48,7 @@ loop_body(const TgGraph *scan_body, int nstates, int nsequences, const int *axes
 		inputs[nstates + i] =
 			tg_emit_with(builder, "Gather", list_make1(tg_attr_int("axis", axes[i])),
 						 inputs[nstates + i], number);
-	outputs = tg_subgraph_inline(builder, scan_body, inputs);
+	outputs = tg_builder_inline(builder, scan_body, inputs);
 	for (int i = 0; i < list_length(scan_body->outputs); i++)
 		tg_builder_output(builder, outputs[i], NULL);
 	return builder->graph;

@@ -1,6 +1,6 @@
 /*
  * subgraph.c
- *	  Inlining and running the subgraphs of If, Loop and Scan.
+ *	  Checking and running the subgraphs of If, Loop and Scan.
  */
 #include "postgres.h"
 
@@ -18,22 +18,6 @@ tg_subgraph_of(const TgNode *node, const char *attribute, int ninputs, int noutp
 					  ninputs, noutputs, list_length(graph->inputs) - node->ncaptures,
 					  list_length(graph->outputs));
 	return graph;
-}
-
-TgValue **
-tg_subgraph_inline(TgBuilder *builder, const TgGraph *subgraph, TgValue *const *inputs)
-{
-	TgValue **map = palloc0(sizeof(TgValue *) * list_length(subgraph->values));
-	TgValue **outputs = palloc(sizeof(TgValue *) * list_length(subgraph->outputs));
-	ListCell *cell;
-
-	foreach(cell, subgraph->inputs)
-		map[((TgValue *) lfirst(cell))->id] = inputs[foreach_current_index(cell)];
-	tg_builder_replay(builder, subgraph, subgraph->outputs, map, false);
-	foreach(cell, subgraph->outputs)
-		outputs[foreach_current_index(cell)] = map[((TgValue *) lfirst(cell))->id];
-	pfree(map);
-	return outputs;
 }
 
 TgSession *

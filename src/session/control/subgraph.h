@@ -15,10 +15,6 @@
 extern TgGraph *tg_subgraph_of(const TgNode *node, const char *attribute, int ninputs,
 							   int noutputs);
 
-/* Emits the subgraph's nodes, given all of its inputs, and returns its outputs. */
-extern TgValue **tg_subgraph_inline(TgBuilder *builder, const TgGraph *subgraph,
-									TgValue *const *inputs);
-
 /* The session of a call's subgraph number 0 or 1, which is kept from row to row. */
 extern TgSession *tg_subgraph_session(const TgCall *call, int number, const TgGraph *subgraph);
 
