@@ -1,10 +1,9 @@
 """Training networks: the whole aggregate, beside the bare scan plus PyTorch on data in memory."""
 
+import copy
 import gzip
 import json
 import subprocess
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 from bench import harness  # isort: skip
@@ -25,10 +24,10 @@ def load(table: str, x: np.ndarray, y: np.ndarray, held_out: int) -> None:
     features = ", ".join(map(" ".join, zip(columns or ["pixels"], types, strict=True)))
     for name, part in ((table, slice(held_out, None)), (f"{table}_test", slice(held_out))):
         connection.execute(f"CREATE TEMP TABLE {name} ({features}, y int)")
-        with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT binary)") as copy:
-            copy.set_types([*types, "int4"])
+        with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT binary)") as rows:
+            rows.set_types([*types, "int4"])
             for row, label in zip(x[part].tolist(), y[part].tolist(), strict=True):
-                copy.write_row([*row, label] if columns else [row, label])
+                rows.write_row([*row, label] if columns else [row, label])
 
 
 def train_torch(net: nn.Module, x: np.ndarray, y: np.ndarray, batch: int, epochs: int) -> None:
@@ -48,16 +47,16 @@ def train_torch(net: nn.Module, x: np.ndarray, y: np.ndarray, batch: int, epochs
             optimizer.step()
 
 
+def time_torch(net: nn.Module, x: np.ndarray, y: np.ndarray, batch: int, epochs: int) -> float:
+    """Trains the network, after a copy has paid for PyTorch's lazy set-up."""
+    train_torch(copy.deepcopy(net), x[: 20 * batch], y[: 20 * batch], batch, 1)
+    return harness.best_time(lambda: train_torch(net, x, y, batch, epochs), 1)
+
+
 def accuracy_torch(net: nn.Module, x: np.ndarray, y: np.ndarray) -> float:
     with torch.no_grad():
         out = net(torch.from_numpy(x)).numpy()
     return float(np.mean((out[:, 0] > 0 if out.shape[1] == 1 else out.argmax(1)) == y))
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def compare(
@@ -85,7 +84,7 @@ def tabular() -> list[list[object]]:
     net = nn.Sequential(
         nn.Linear(28, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, 1)
     )
-    peer = seconds(lambda: train_torch(net, x[20_000:], y[20_000:], 256, 10))
+    peer = time_torch(net, x[20_000:], y[20_000:], 256, 10)
     columns = ", ".join(f"f{i}" for i in range(28))
     options = {"epochs": 10, "batch_size": 256}
     source = """input x: float32[n, 28]
@@ -114,7 +113,7 @@ def images() -> list[object]:
         *(nn.Conv2d(16, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
         *(nn.Flatten(), nn.Linear(32 * 49, 128), nn.ReLU(), nn.Linear(128, 10)),
     ).to(memory_format=torch.channels_last)
-    peer = seconds(lambda: train_torch(net, x[2_000:], y[2_000:], 64, 1))
+    peer = time_torch(net, x[2_000:], y[2_000:], 64, 1)
     source = """input x: float32[n, 1, 28, 28]
         a = max_pool(conv2d(x, 16, 3, padding = same, activation = relu), 2)
         b = max_pool(conv2d(a, 32, 3, padding = same, activation = relu), 2)
@@ -123,7 +122,11 @@ def images() -> list[object]:
     options = json.dumps({"epochs": 1, "batch_size": 64})
     fit = f"tgraph.fit(tgraph.define('{source}'), pixels, y, '{options}')"
     rival = ("pixels", peer, accuracy_torch(net, x[:2_000], y[:2_000]))
-    return ["CNN, 20,000 Fashion-MNIST images, 1 epoch", *compare("clothes", fit, "pixels", *rival), 1]
+    return [
+        "CNN, 20,000 Fashion-MNIST images, 1 epoch",
+        *compare("clothes", fit, "pixels", *rival),
+        1,
+    ]
 
 
 harness.print_table(

@@ -74,7 +74,8 @@ SELECT tgraph.save('rings', tgraph.define($$
     input x: float32[n, 2]
     first = dense(x, 32)
     norm = batch_norm(first)
-    second = dense(dropout(relu(norm), 0.1), 32, activation = relu)
+    kept = dropout(relu(norm), 0.1)
+    second = dense(kept, 32, activation = relu)
     last = dense(second, 3)
     output y = softmax(last)
 $$));
@@ -106,7 +107,7 @@ COMMIT;
 -- freeze takes a layer, or a value and all behind it.
 SELECT frozen, ARRAY(SELECT name FROM tgraph.weights(tuned) EXCEPT
                      SELECT name FROM tgraph.weights(tuned) new JOIN tgraph.weights('rings') old USING (name, value) ORDER BY 1) AS changed
-FROM unnest(ARRAY['["first", "second.weight", "la*"]', '["second"]']::jsonb[]) frozen,
+FROM unnest(ARRAY['["first", "second.weight", "la*"]', '["kept"]']::jsonb[]) frozen,
      LATERAL (SELECT tgraph.fit('rings', x, label, jsonb_build_object('epochs', 1, 'freeze', frozen)) AS tuned FROM rings) tuned;
 
 -- Steps that overshoot more each time: patience stops them, and gives back the first epoch's weight.
