@@ -56,6 +56,7 @@ INLINE void
 move_strided(char *out, ptrdiff_t out_step, const char *in, ptrdiff_t in_step, size_t count,
 			 size_t size)
 {
+#pragma GCC unroll 4
 	for (; count > 0; count--, out += out_step, in += in_step)
 		move(out, in, size);
 }
@@ -68,6 +69,8 @@ INLINE void move_picked(char *out, const char *in, ptrdiff_t in_step, size_t rep
 						const int64_t *offsets, size_t count, size_t size)
 {
 	for (; repeats > 0; repeats--, in += in_step)
+
+#pragma GCC unroll 4
 		for (size_t i = 0; i < count; i++, out += size)
 			move(out, in + offsets[i], size);
 }
@@ -112,6 +115,15 @@ move_matrix(char *out, ptrdiff_t out_row_step, const char *in, ptrdiff_t row_ste
 				transpose_block(out + 4 * column, out_row_step, in + column * column_step,
 								column_step);
 			}
+
+	/* Otherwise too, several rows at a time make more of each line that is read. */
+	if (size <= 16 && row_step == (ptrdiff_t) size)
+		for (; rows >= 4; rows -= 4, out += 4 * out_row_step, in += 4 * size)
+			for (size_t column = 0; column < columns; column++)
+#pragma GCC unroll 4
+				for (ptrdiff_t row = 0; row < 4; row++)
+					move(out + row * out_row_step + column * size,
+						 in + (ptrdiff_t) column * column_step + row * row_step, size);
 	for (; rows > 0; rows--, out += out_row_step, in += row_step)
 		move_strided(out, (ptrdiff_t) size, in, column_step, columns, size);
 }

@@ -113,3 +113,9 @@ tg_map_kernel(TgMap map, TgDtype dtype, TgIsa isa)
 		return tg_map_float64_kernels(isa)->map[map];
 	return kernels[dtype].map[map];
 }
+
+TgMapFn
+tg_cast_kernel(TgDtype from, TgDtype to)
+{
+	return tg_cast_kernels(tg_isa)->cast[from][to];
+}

@@ -115,6 +115,12 @@ typedef struct TgMapKernels
 	TgMapFn map[TG_MAP_LIMIT];
 } TgMapKernels;
 
+typedef struct TgCastKernels
+{
+	TgMapFn cast[TG_DTYPE_LIMIT][TG_DTYPE_LIMIT];
+} TgCastKernels;
+
+TG_KERNEL_FAMILY(TgCastKernels, cast)
 TG_KERNEL_FAMILY(TgMapKernels, map_float32)
 TG_KERNEL_FAMILY(TgMapKernels, map_float64)
 
@@ -123,7 +129,7 @@ extern TgMapFn tg_map_kernel(TgMap map, TgDtype dtype, TgIsa isa);
 
 /*
  * Converts between any numeric types and bool. Floats are truncated and saturate, with NaN as 0;
- * integers wrap around. out may not overlap the input.
+ * integers wrap around. out may not overlap the input. Every set gives the same bits.
  */
 extern TgMapFn tg_cast_kernel(TgDtype from, TgDtype to);
 

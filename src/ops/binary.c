@@ -77,22 +77,24 @@ prepare_binary(TgCall *call)
 		call->run = run_integer_division;
 }
 
-/* Squares and cubes are products in every other runtime too. */
+/* The common exponents have kernels of their own, as in NumPy and ONNX Runtime. */
 static void
 prepare_pow(TgCall *call)
 {
 	const TgTensor *exponent = call->in[1];
 	TgDtype dtype = exponent->type.dtype;
 	double power = 0;
+	TgMap map;
 
 	if (tg_dtype_is_float(dtype) && exponent->data != NULL && tg_type_count(&exponent->type) == 1)
 		power = tg_tensor_get_double(exponent, 0);
-	if (power == 2 || power == 3)
-		tg_broadcast_prepare(
-			call, tg_map_kernel(power == 2 ? TG_MAP_SQUARE : TG_MAP_CUBE, dtype, call->isa), 1, 0,
-			0);
-	else
-		prepare_binary(call);
+	map = power == 2	 ? TG_MAP_SQUARE
+		  : power == 3	 ? TG_MAP_CUBE
+		  : power == 0.5 ? TG_MAP_SQRT
+		  : power == -1	 ? TG_MAP_RECIPROCAL
+						 : TG_MAP_POW;
+	tg_broadcast_prepare(call, tg_map_kernel(map, dtype, call->isa), map == TG_MAP_POW ? 2 : 1, 0,
+						 0);
 }
 
 /* The exponent may have another type than the base, whose type the result has. */

@@ -43,8 +43,8 @@ typedef struct Input
 typedef struct Broadcast
 {
 	TgMapFn kernel;
-	float alpha;
-	float beta;
+	TgMapInputs one_row; /* all but the data */
+	bool one_call;		 /* takes a lone row */
 	int ninputs;
 	int64 out_size;
 	int64 cell;
@@ -115,8 +115,7 @@ tg_broadcast_prepare(TgCall *call, TgMapFn kernel, int ninputs, float alpha, flo
 	bool joins;
 
 	plan->kernel = kernel;
-	plan->alpha = alpha;
-	plan->beta = beta;
+	plan->one_row = (TgMapInputs){.alpha = alpha, .beta = beta};
 	plan->ninputs = ninputs;
 	plan->out_size = (int64) tg_dtype_size(call->out[0].dtype);
 	for (int i = 0; i < ninputs; i++)
@@ -135,8 +134,13 @@ tg_broadcast_prepare(TgCall *call, TgMapFn kernel, int ninputs, float alpha, flo
 		plan->cell *= plan->dims[--plan->rank];
 	plan->block = joins || plan->cell < LONG_CELL ? BUFFER_BYTES / (plan->cell * widest) : 0;
 
+	plan->one_call = plan->rank == 0 && plan->cell <= TG_INTERRUPT_ELEMENTS;
 	for (int i = 0; i < ninputs; i++)
+	{
 		plan_input(plan, &plan->in[i], &views[i], call->in[i]->type.dtype);
+		plan->one_row.single[i] = plan->in[i].share == SHARE_ONE && ninputs > 1;
+		plan->one_call &= plan->in[i].share != SHARE_SOME;
+	}
 	call->params = plan;
 }
 
@@ -196,7 +200,7 @@ run_by_block(const Broadcast *plan, const Series *series, TgMapInputs *in, uint3
 static pg_attribute_always_inline void
 run_series(const Broadcast *plan, const Series *series)
 {
-	TgMapInputs in = {.alpha = plan->alpha, .beta = plan->beta};
+	TgMapInputs in = plan->one_row;
 	uint32 repeating = 0;
 	bool by_cell_fits = true;
 	bool spreads_each = false;
@@ -223,7 +227,7 @@ run_series(const Broadcast *plan, const Series *series)
 		run_by_block(plan, series, &in, repeating);
 }
 
-static pg_noinline void
+static void
 run_row(const Broadcast *plan, const TgRun *run, int64 row)
 {
 	int outer = plan->rank - 1;
@@ -243,10 +247,9 @@ run_row(const Broadcast *plan, const TgRun *run, int64 row)
 	} while (tg_place_next(place, plan->dims, outer));
 }
 
-void
-tg_broadcast_run(const TgRun *run)
+static pg_noinline void
+run_rows(const Broadcast *plan, const TgRun *run)
 {
-	const Broadcast *plan = run->params;
 	Series series;
 
 	if (plan->rank > 0)
@@ -263,4 +266,20 @@ tg_broadcast_run(const TgRun *run)
 		series.step[i] = (int64) run->in[i].stride;
 	}
 	run_series(plan, &series);
+}
+
+void
+tg_broadcast_run(const TgRun *run)
+{
+	const Broadcast *plan = run->params;
+	TgMapInputs in = plan->one_row;
+
+	if (run->rows > 1 || !plan->one_call)
+	{
+		run_rows(plan, run);
+		return;
+	}
+	for (int i = 0; i < plan->ninputs; i++)
+		in.data[i] = run->in[i].data;
+	plan->kernel(run->out[0].data, &in, plan->cell);
 }

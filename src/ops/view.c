@@ -15,7 +15,7 @@
 #include "ops/view.h"
 
 #define TABLE_PIECES 256
-#define TILE_SIDE 32
+#define TILE_SIDE 256
 #define TILE_PIECES 4096
 
 struct TgCopy

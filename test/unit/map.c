@@ -247,19 +247,52 @@ check_int32(TgMap map, int32_t x, int32_t y, int32_t expected)
 	check(found == expected, "integer map %d of %d and %d", map, x, y);
 }
 
+/* One number that may not fit, at each place among some that do. */
+static void
+check_casts(TgIsa isa)
+{
+	static const float misfits[] = {NAN, INFINITY, -1e30f, 0x1p31f, -0x1p31f, 0x1p63f, 256, -1};
+	const TgMapFn *from_float = tg_cast_kernels(isa)->cast[TG_FLOAT32];
+	int wrong = 0;
+
+	for (size_t round = 0; round < 8 * LONGEST_TAIL; round++)
+	{
+		float x[LONGEST_TAIL];
+		TgMapInputs in = {{x}};
+		int64_t longs[LONGEST_TAIL];
+		int32_t ints[LONGEST_TAIL];
+		uint8_t bytes[LONGEST_TAIL], bools[LONGEST_TAIL];
+
+		for (size_t i = 0; i < LONGEST_TAIL; i++)
+			x[i] = i == round / 8 ? misfits[round % 8] : random_between(0, 255);
+		from_float[TG_INT64](longs, &in, LONGEST_TAIL);
+		from_float[TG_INT32](ints, &in, LONGEST_TAIL);
+		from_float[TG_UINT8](bytes, &in, LONGEST_TAIL);
+		from_float[TG_BOOL](bools, &in, LONGEST_TAIL);
+		for (size_t i = 0; i < LONGEST_TAIL; i++)
+		{
+			Exact whole = isnan(x[i]) ? 0 : truncl(x[i]);
+
+			wrong += longs[i] != clamp(whole, INT64_MIN, INT64_MAX) ||
+					 ints[i] != clamp(whole, INT32_MIN, INT32_MAX) ||
+					 bytes[i] != clamp(whole, 0, UINT8_MAX) || bools[i] != (x[i] != 0);
+		}
+	}
+	check(wrong == 0, "casts truncate and saturate, %s", tg_isa_name(isa));
+}
+
 int
 main(void)
 {
-	const double reals[] = {NAN, 1e30, -1e30, -2.9, 2.9};
-	const int64_t truncated[] = {0, INT64_MAX, INT64_MIN, -2, 2};
-	int64_t integers[5];
-
 	for (TgIsa isa = TG_ISA_GENERIC; isa <= tg_isa_best(); isa++)
 		for (size_t i = 0; i < sizeof(cases) / sizeof(Case); i++)
 		{
 			check_case(&cases[i], sizeof(float), isa);
 			check_case(&cases[i], sizeof(double), isa);
 		}
+
+	for (TgIsa isa = TG_ISA_GENERIC; isa <= tg_isa_best(); isa++)
+		check_casts(isa);
 
 	check_int32(TG_MAP_DIV, INT32_MIN, -1, INT32_MIN);
 	check_int32(TG_MAP_DIV, -7, 2, -3);
@@ -272,8 +305,5 @@ main(void)
 	check_int32(TG_MAP_POW, 2, -1, 0);
 	check_int32(TG_MAP_SHIFT_LEFT, 1, 32, 0);
 	check_int32(TG_MAP_SHIFT_RIGHT, -8, 40, -1);
-
-	tg_cast_kernel(TG_FLOAT64, TG_INT64)(integers, &(TgMapInputs){{reals}}, 5);
-	check(memcmp(integers, truncated, sizeof(integers)) == 0, "casts truncate and saturate");
 	return checks_done();
 }

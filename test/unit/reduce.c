@@ -39,7 +39,7 @@ fill(size_t size, size_t slice)
 	{
 		double x = (i / slice == 1 ? -1 : 1) * (1 + ((int) (random_bits() % 201) - 100) / 997.0);
 
-		if (i == (OUTER - 1) * slice + slice / 3 || i == OUTER * slice - 1)
+		if (i == (OUTER - 1) * slice + slice / 3 || i == OUTER * slice - 1 - slice / 4)
 			x = NAN;
 		if (size == 4)
 			((float *) in)[i] = (float) x;

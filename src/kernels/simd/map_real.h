@@ -44,9 +44,16 @@ DEFINE_BY_LANE(sqrt)
 #define gelu tg_gelu
 #define gelu_tanh tg_gelu_tanh
 #else
-DEFINE_BY_VECTOR(tanh)
 DEFINE_BY_VECTOR(erf)
 DEFINE_BY_VECTOR(erfc)
+
+TG_INLINE Reals
+each_tanh(Reals x)
+{
+	Reals grown = each_expm1(at_most(2 * magnitude(x), splat(40)));
+
+	return (Reals) ((Mask) (grown / (grown + 2)) | ((Mask) x & SIGN_BIT));
+}
 
 TG_INLINE Reals
 gelu(Reals x)
@@ -141,8 +148,12 @@ store_bools(uint8_t *to, Mask mask, size_t count)
 {
 #if TG_VECTOR_BYTES == 64
 	__mmask16 set = BY_PRECISION(_mm512_movepi32_mask, _mm512_movepi64_mask)((__m512i) mask);
+	__m128i bytes = _mm_maskz_set1_epi8(set, 1);
 
-	_mm_mask_storeu_epi8(to, (__mmask16) ((1U << count) - 1), _mm_maskz_set1_epi8(set, 1));
+	if (__builtin_constant_p(count))
+		memcpy(to, &bytes, count);
+	else
+		_mm_mask_storeu_epi8(to, (__mmask16) ((1U << count) - 1), bytes);
 #else
 #if TG_VECTOR_BYTES == 32
 	if (count == LANES)

@@ -9,6 +9,8 @@
 #ifndef TG_KERNELS_SIMD_MATH_H
 #define TG_KERNELS_SIMD_MATH_H
 
+#include <stdbool.h>
+
 #include "kernels/simd/simd.h"
 
 /* The first part has few bits, so that its product with an exponent is exact. */
@@ -116,22 +118,46 @@ tg_exp(TgFloats x)
 	return tg_ldexp(p + 1, n);
 }
 
+/* Whether a comparison holds in any lane. */
+TG_INLINE bool
+tg_any_lane(TgInts mask)
+{
+#if TG_VECTOR_BYTES == 64
+	return _mm512_movepi32_mask((__m512i) mask) != 0;
+#elif TG_VECTOR_BYTES == 32
+	return _mm256_movemask_ps((TgFloats) mask) != 0;
+#else
+	return (mask[0] | mask[1] | mask[2] | mask[3]) != 0;
+#endif
+}
+
+/* The logarithm of x / 2^shift, for a positive normal x. */
 TG_INLINE TgFloats
-tg_log(TgFloats x)
+tg_log_normal(TgFloats x, TgInts shift)
 {
 	/* x = 2^n (1 + f), with 1 + f between the square roots of a half and of two. */
 	const int32_t root_half = 0x3f3504f3;
-	TgInts subnormal = x < 0x1p-126f;
-	TgInts bits = ((TgInts) tg_select(subnormal, x * 0x1p23f, x) & INT32_MAX) - root_half;
-	TgFloats n = __builtin_convertvector((bits >> 23) - (subnormal & 23), TgFloats);
+	TgInts bits = (TgInts) x - root_half;
+	TgFloats n = __builtin_convertvector((bits >> 23) - shift, TgFloats);
 	TgFloats f = (TgFloats) ((bits & 0x7fffff) + root_half) - 1;
 
 	/* (log(1 + f) - f) / f^2 */
 	TgFloats p =
 		TG_POLYNOMIAL(f, -0.0777220502f, 0.129694805f, -0.13216278f, 0.141710564f, -0.166107476f,
 					  0.200024575f, -0.250015467f, 0.333333224f, -0.499999881f);
-	TgFloats y = tg_fma(n, tg_splat(TG_LN2_HIGH), tg_fma(p, f * f, n * TG_LN2_LOW) + f);
 
+	return tg_fma(n, tg_splat(TG_LN2_HIGH), tg_fma(p, f * f, n * TG_LN2_LOW) + f);
+}
+
+TG_INLINE TgFloats
+tg_log(TgFloats x)
+{
+	TgInts small = x < 0x1p-126f;
+	TgFloats y;
+
+	if (!tg_any_lane(small | ~(x < __builtin_inff())))
+		return tg_log_normal(x, (TgInts){0});
+	y = tg_log_normal(tg_abs(tg_select(small, x * 0x1p23f, x)), small & 23);
 	y = tg_select(x < __builtin_inff(), y, x);
 	y = tg_select(x == 0, tg_splat(-__builtin_inff()), y);
 	return tg_select(x < 0, tg_splat(__builtin_nanf("")), y);

@@ -9,7 +9,7 @@
 #include "kernels/reduce.h"
 #include "kernels/simd/real.h"
 
-#define SHORT_RUN 6
+#define SHORT_RUN 8
 
 /* Longer runs are halved, so that a sum's error grows with the logarithm of the length. */
 #define PAIRWISE_RUN (128 * LANES)
@@ -77,6 +77,22 @@ combine_one(TgReduction how, Real a, Real b)
 	Real extreme = how == TG_REDUCE_MIN ? (b < a ? b : a) : (b > a ? b : a);
 
 	return how == TG_REDUCE_SUM ? a + b : how == TG_REDUCE_PRODUCT ? a * b : b != b ? b : extreme;
+}
+
+/* The more extreme of two. It is quicker than combine, but says nothing reliable about NaN. */
+TG_INLINE Reals
+outermost(TgReduction how, Reals a, Reals b)
+{
+	return how == TG_REDUCE_MIN ? at_most(a, b) : at_least(a, b);
+}
+
+TG_INLINE Reals
+fold_outermost(TgReduction how, Reals x)
+{
+#pragma GCC unroll 4
+	for (size_t distance = LANES / 2; distance > 0; distance /= 2)
+		x = outermost(how, x, exchange(x, distance));
+	return x;
 }
 
 /* Combines the lanes, and leaves the result in all of them. */
@@ -191,14 +207,20 @@ lane_bits(Mask mask)
 #endif
 }
 
-/* Whether a later element displaces the best so far. */
-TG_INLINE bool
-displaces(TgReduction how, bool last, Real later, Real best)
-{
-	Real a = how == TG_REDUCE_MAX ? later : best;
-	Real b = how == TG_REDUCE_MAX ? best : later;
+/* Whether a later element displaces the best so far, NaN aside. It serves vectors too. */
+#define DISPLACES(later, best)                                                                     \
+	(how == TG_REDUCE_MAX ? (last ? (later) >= (best) : (later) > (best))                          \
+						  : (last ? (later) <= (best) : (later) < (best)))
 
-	return last ? (a >= b) | (later != later) : !(a <= b) & (best == best);
+/* For a run that holds a NaN. The others look for one as they go, and then leave it to this. */
+static size_t
+place_of_nan(bool last, const Real *x, size_t length, size_t stride)
+{
+	size_t place = last ? length - 1 : 0;
+
+	while (x[place * stride] == x[place * stride])
+		place = last ? place - 1 : place + 1;
+	return place;
 }
 
 TG_INLINE size_t
@@ -209,67 +231,98 @@ place_by_steps(TgReduction how, bool last, const Real *x, size_t length, size_t 
 
 	for (size_t i = 1; i < length; i++)
 	{
+		Real later = x[i * stride];
+
+		if (__builtin_expect(isunordered(later, best), false))
+			return place_of_nan(last, x, length, stride);
+
 		/* Arithmetic, because a branch here could not be predicted. */
-		place += (i - place) & -(size_t) displaces(how, last, x[i * stride], best);
-		best = combine_one(how, best, x[i * stride]);
+		place += (i - place) & -(size_t) DISPLACES(later, best);
+		best = how == TG_REDUCE_MAX ? (best > later ? best : later) : (best < later ? best : later);
 	}
 	return place;
 }
 
+/* The best that each lane has seen, and where; a Real counts exactly up to MAX_PLACE. */
+typedef struct Race
+{
+	Reals best;
+	Reals place;
+	Mask nan;
+} Race;
+
+#define MAX_PLACE (1 << 24)
+
+TG_INLINE void
+enter(TgReduction how, bool last, Race *race, Reals later, Reals place)
+{
+	race->place = PICK(DISPLACES(later, race->best), place, race->place);
+	race->best = outermost(how, race->best, later);
+	race->nan |= (Mask) (later != later);
+}
+
+/* Of a run of at most BLOCK elements. */
+TG_INLINE size_t
+place_in_block(TgReduction how, bool last, const Real *x, size_t length)
+{
+	Reals places = __builtin_convertvector(lane_numbers(), Reals);
+	Reals first = length < LANES ? load_padded(x, length, identity(how)) : load(x, LANES);
+	Race race = {first, places, (Mask) (first != first)};
+	Mask winners;
+	unsigned lanes;
+
+	/* The last vector may overlap the one before. */
+	for (size_t next = LANES; next < length; next += LANES)
+	{
+		size_t i = next < length - LANES ? next : length - LANES;
+
+		enter(how, last, &race, load(x + i, LANES), places + (Real) (int32_t) i);
+	}
+	if (__builtin_expect(lane_bits(race.nan) != 0, false))
+		return place_of_nan(last, x, length, 1);
+	winners = (Mask) (race.best == fold_outermost(how, race.best));
+	if (length > LANES)
+		return (int32_t) fold_outermost(last ? TG_REDUCE_MAX : TG_REDUCE_MIN,
+										PICK(winners, race.place, splat(last ? 0 : BLOCK)))[0];
+	lanes = lane_bits(winners) & ((1U << length) - 1);
+	return last ? 31 - __builtin_clz(lanes) : __builtin_ctz(lanes);
+}
+
 /* Finds the block that holds the extreme, and then the extreme within it. */
 TG_INLINE size_t
-place_by_vectors(TgReduction how, bool last, const Real *x, size_t length)
+place_in_run(TgReduction how, bool last, const Real *x, size_t length)
 {
+	Real best = identity(how);
 	size_t start = 0;
-	size_t count = length < BLOCK ? length : BLOCK;
-	Reals best = fold(how, accumulate(how, x, count));
-	size_t place = 0;
 
-	for (size_t next = BLOCK; next < length; next += BLOCK)
+	for (size_t next = 0; length > BLOCK && next < length; next += BLOCK)
 	{
-		size_t size = length - next < BLOCK ? length - next : BLOCK;
-		Reals extreme = fold(how, accumulate(how, x + next, size));
+		Real extreme = reduce_run(how, x + next, length - next < BLOCK ? length - next : BLOCK);
 
-		if (displaces(how, last, extreme[0], best[0]))
+		if (extreme != extreme)
+			return place_of_nan(last, x, length, 1);
+		if (DISPLACES(extreme, best))
 		{
 			best = extreme;
 			start = next;
-			count = size;
 		}
 	}
-	for (size_t step = 0, steps = (count + LANES - 1) / LANES; step < steps; step++)
-	{
-		/* The walk ends at the wanted side, so that each match can overwrite the one before. */
-		size_t i = (last ? step : steps - 1 - step) * LANES;
-		size_t n = count - i < LANES ? count - i : LANES;
-		Reals some = load(x + start + i, n);
-		unsigned found = lane_bits((Mask) ((some == best) | (some != some))) & ((1U << n) - 1);
-		size_t lane = last ? 31 - __builtin_clz(found | 1) : __builtin_ctz(found | 1U << 31);
-
-		place += (i + lane - place) & -(size_t) (found != 0);
-	}
-	return start + place;
+	return start +
+		   place_in_block(how, last, x + start, length - start < BLOCK ? length - start : BLOCK);
 }
 
 TG_INLINE void
 place_in_columns(TgReduction how, bool last, int64_t *out, const Real *x, size_t length,
 				 size_t stride, size_t count)
 {
-	Reals best = load(x, count);
-	Mask place = {0};
+	Race race = {splat(identity(how)), {0}, {0}};
+	Reals place = {0};
 
-	for (size_t row = 1; row < length; row++)
-	{
-		Reals later = load(x + row * stride, count);
-		Reals a = how == TG_REDUCE_MAX ? later : best;
-		Reals b = how == TG_REDUCE_MAX ? best : later;
-		Mask wins = (Mask) (last ? (a >= b) | (later != later) : ~(a <= b) & (best == best));
-
-		place = (wins & (RealBits) row) | (~wins & place);
-		best = PICK(wins, later, best);
-	}
+	for (size_t row = 0; row < length; row++, place += 1)
+		enter(how, last, &race, load(x + row * stride, count), place);
 	for (size_t lane = 0; lane < count; lane++)
-		out[lane] = place[lane];
+		out[lane] = race.nan[lane] ? (int64_t) place_of_nan(last, x + lane, length, stride)
+								   : (int64_t) race.place[lane];
 }
 
 TG_INLINE void
@@ -279,8 +332,8 @@ place(TgReduction how, bool last, int64_t *out, const Real *in, size_t outer, si
 	for (; outer > 0; outer--, out += inner, in += length * inner)
 	{
 		if (inner == 1 && length >= SHORT_RUN)
-			*out = place_by_vectors(how, last, in, length);
-		else if (inner == 1 || length > INT32_MAX)
+			*out = place_in_run(how, last, in, length);
+		else if (inner == 1 || length > MAX_PLACE)
 			for (size_t i = 0; i < inner; i++)
 				out[i] = place_by_steps(how, last, in + i, length, inner);
 		else
@@ -318,12 +371,24 @@ exp_of_first(Reals x, Reals top, size_t count)
 	return (Reals) (used & (Mask) each_exp((Reals) (used & (Mask) (x - top))));
 }
 
+/* In every lane. A NaN may be passed over, as it will reach the sum of the exponentials anyway. */
+TG_INLINE Reals
+largest_of(const Real *x, size_t length)
+{
+	Reals top =
+		length < LANES ? load_padded(x, length, -INFINITY) : load(x + length - LANES, LANES);
+
+	for (size_t i = 0; i + LANES < length; i += LANES)
+		top = at_least(top, load(x + i, LANES));
+	return fold_outermost(TG_REDUCE_MAX, top);
+}
+
 TG_INLINE void
 softmax_run(bool logarithm, Real *out, const Real *x, size_t length)
 {
 	/* The last vector stays in a register: loading what a masked store wrote would stall. */
 	size_t body = (length - 1) / LANES * LANES;
-	Reals top = fold(TG_REDUCE_MAX, accumulate(TG_REDUCE_MAX, x, length));
+	Reals top = largest_of(x, length);
 	Reals tail = exp_of_first(load(x + body, length - body), top, length - body);
 	Reals total = tail;
 
