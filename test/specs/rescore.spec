@@ -9,7 +9,7 @@ setup
     DO $$
     BEGIN
         PERFORM tgraph.save('m', times(10)), tgraph.save('m', times(100), false);
-        PERFORM tgraph.attach('t', 'score', 'm', '{"version_column": "v"}');
+        PERFORM tgraph.attach('t', 'score', 'm', jsonb_build_object('version_column', 'v'));
         PERFORM tgraph.attach('t', 'plain', 'm');
     END $$;
 }
@@ -22,8 +22,8 @@ teardown
 
 session r
 setup { SET client_min_messages = warning; }
-step rescore { CALL tgraph.rescore('t', 'score', '{"chunk_size": 3}'); }
-step rescore_plain { CALL tgraph.rescore('t', 'plain', '{"chunk_size": 3}'); }
+step rescore { CALL tgraph.rescore('t', 'score', jsonb_build_object('chunk_size', 3)); }
+step rescore_plain { CALL tgraph.rescore('t', 'plain', jsonb_build_object('chunk_size', 3)); }
 step show { SELECT * FROM t ORDER BY id; }
 
 session w
