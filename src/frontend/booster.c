@@ -204,6 +204,23 @@ tg_booster_emit_trees(TgBooster *booster, TgValue *features)
 	return tg_forest_emit(builder, booster->forest, emit_concat(builder, parts));
 }
 
+/*
+ * ONNX Runtime has no Softplus for float64. The last term makes up for the rounding of 1 + small,
+ * which would lose the tail.
+ */
+static TgValue *
+emit_softplus(const TgBooster *booster, TgValue *x)
+{
+	TgBuilder *builder = booster->import->builder;
+	TgValue *small = tg_emit(builder, "Exp", tg_emit(builder, "Neg", tg_emit(builder, "Abs", x)));
+	TgValue *sum = tg_emit(builder, "Add", small, NUMBER(1));
+	TgValue *lost = tg_emit(builder, "Sub", small, tg_emit(builder, "Sub", sum, NUMBER(1)));
+	TgValue *rough = tg_emit(builder, "Add", tg_emit(builder, "Max", x, NUMBER(0)),
+							 tg_emit(builder, "Log", sum));
+
+	return tg_emit(builder, "Add", rough, tg_emit(builder, "Div", lost, sum));
+}
+
 static TgValue *
 emit_increasing(const TgBooster *booster, TgValue *margins)
 {
@@ -213,7 +230,7 @@ emit_increasing(const TgBooster *booster, TgValue *margins)
 	TgValue *gaps =
 		tg_emit(builder, "Slice", margins, one, TG_INTS(builder, booster->ntargets), one);
 
-	gaps = tg_emit(builder, "Add", tg_emit(builder, "Softplus", gaps), NUMBER(TG_LINK_MIN_GAP));
+	gaps = tg_emit(builder, "Add", emit_softplus(booster, gaps), NUMBER(TG_LINK_MIN_GAP));
 	return tg_emit(builder, "CumSum", emit_concat(builder, list_make2(first, gaps)),
 				   tg_builder_scalar(builder, TG_INT64, 1));
 }
@@ -234,7 +251,7 @@ emit_link(const TgBooster *booster, TgValue *margins, TgLink link)
 		case TG_LINK_SOFTMAX:
 			return tg_emit(builder, "Softmax", margins);
 		case TG_LINK_SOFTPLUS:
-			return tg_emit(builder, "Softplus", margins);
+			return emit_softplus(booster, margins);
 		case TG_LINK_SIGNED_SQUARE:
 			return tg_emit(builder, "Mul", margins, tg_emit(builder, "Abs", margins));
 		case TG_LINK_STEP:

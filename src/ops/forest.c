@@ -441,3 +441,12 @@ tg_forest_check(const TgNode *node, const TgTrees *trees)
 		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE, "%s %d", problem, (int) where);
 	pfree(seen);
 }
+
+bool
+tg_forest_is_stump(const TgTrees *trees, int64 split)
+{
+	return trees->tests[split] == TG_TREE_LT && trees->child_is_leaf[false][split] &&
+		   trees->child_is_leaf[true][split] &&
+		   (trees->missing_yes == NULL || !trees->missing_yes[split]) &&
+		   tg_trees_number(trees, trees->thresholds, split) == -INFINITY;
+}

@@ -80,4 +80,7 @@ extern TgTrees tg_forest_read(const TgNode *node);
 /* Raises an error unless tg_trees_check accepts them. */
 extern void tg_forest_check(const TgNode *node, const TgTrees *trees);
 
+/* Whether a split is the kind that stands in for a tree of one leaf. */
+extern bool tg_forest_is_stump(const TgTrees *trees, int64 split);
+
 #endif /* TG_OPS_FOREST_H */

@@ -391,8 +391,10 @@ emit_linear(const Reader *reader, const TgJson *settings, double *base)
 
 	for (int64 i = 0; i < count; i++)
 		weights[i] = tg_json_float(&listed[i], "weights");
-	for (int i = 0; i < booster->ntargets; i++)
-		base[i] += tg_json_float(&listed[count + i], "weights");
+
+	/* This booster starts every target from the first one's base score. */
+	for (int i = booster->ntargets - 1; i >= 0; i--)
+		base[i] = base[0] + tg_json_float(&listed[count + i], "weights");
 	x = tg_emit(builder, "Where", tg_emit(builder, "IsNaN", x),
 				tg_builder_scalar(builder, TG_FLOAT32, 0), x);
 	return tg_emit(builder, "MatMul", x,
