@@ -93,7 +93,7 @@ def measure(db: harness.Connection, title: str, source: str, row: np.ndarray) ->
 def main() -> None:
     with harness.connect() as db:
         harness.print_table(
-            f"{CONNECTIONS} connections on one model; first calls in ms beyond the model's own time",
+            f"{CONNECTIONS} connections on one model; first calls in ms beyond a later call",
             [
                 "Model",
                 "MB",

@@ -66,8 +66,9 @@ def measure(db: harness.Connection, folder: Path) -> Iterator[list[object]]:
     def copy(form: str) -> str:
         return f"COPY t ({COLUMNS}) FROM '{folder / form}' (FORMAT {form})"
 
+    values = ", i * 0.0001::real" * len(FEATURES)
     inserts = f"""DO $$ BEGIN FOR i IN 1 .. {SINGLE_ROWS} LOOP
-        INSERT INTO t ({COLUMNS}) VALUES (i{", i * 0.0001::real" * len(FEATURES)}); END LOOP; END $$"""
+        INSERT INTO t ({COLUMNS}) VALUES (i{values}); END LOOP; END $$"""
     cases = [
         ("COPY, CSV", copy("csv"), ROWS, "row", False),
         ("COPY, CSV, primary key", copy("csv"), ROWS, "row", True),
