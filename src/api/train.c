@@ -17,6 +17,7 @@
 #include "api/aggregate.h"
 #include "api/result.h"
 #include "catalog/lookup.h"
+#include "scoring/attachment.h"
 #include "train/history.h"
 #include "train/train.h"
 
@@ -31,12 +32,13 @@ static Bitmapset *
 columns_not_to_learn_from(Oid row_type)
 {
 	Oid table = get_typ_typrelid(row_type);
-	Bitmapset *columns = NULL;
+	Bitmapset *columns;
 	Bitmapset *key;
 	Oid constraint;
 
 	if (!OidIsValid(table))
 		return NULL;
+	columns = tg_attachment_written_columns(table);
 	key = get_primary_key_attnos(table, true, &constraint);
 	for (int member = -1; (member = bms_next_member(key, member)) >= 0;)
 		columns = bms_add_member(columns, member + FirstLowInvalidHeapAttributeNumber);

@@ -16,14 +16,16 @@
 #define MAX_COUNTED 3000
 
 static inline void
-read_numbers(const TgRowLayout *layout, const char *row, double *numbers)
+read_numbers(const TgEncoding *encoding, const char *row, double *numbers)
 {
+	const TgRowLayout *layout = encoding->layout;
 	const float *floats = (const float *) (row + layout->offsets[TG_CELL_FLOAT32]);
 	int ndoubles = layout->cells[TG_CELL_FLOAT64];
 
-	memcpy(numbers, row + layout->offsets[TG_CELL_FLOAT64], ndoubles * sizeof(double));
-	for (int i = 0; i < layout->cells[TG_CELL_FLOAT32]; i++)
-		numbers[ndoubles + i] = floats[i];
+	if (ndoubles > 0)
+		memcpy(numbers, row + layout->offsets[TG_CELL_FLOAT64], ndoubles * sizeof(double));
+	if (ndoubles < encoding->nnumbers)
+		encoding->kernels->widen(floats, encoding->nnumbers - ndoubles, numbers + ndoubles);
 }
 
 static inline const uint64 *
@@ -37,18 +39,20 @@ learn_scales(TgEncoding *encoding, TgRows *rows, bool standardize)
 {
 	const TgRowLayout *layout = encoding->layout;
 	TgSpread *spreads = palloc0(encoding->nnumbers * sizeof(TgSpread));
-	double *numbers = palloc(encoding->nnumbers * sizeof(double));
+	size_t width = encoding->nnumbers;
+	TgScan scan = tg_scan_begin(rows, 0);
+	double *numbers = palloc(scan.capacity * width * sizeof(double));
 	int number = 0;
 
-	for (TgScan scan = tg_scan_begin(rows, 0); tg_scan_next(&scan);)
+	while (tg_scan_next(&scan))
+	{
 		for (int i = 0; i < scan.count; i++)
-		{
-			read_numbers(layout, scan.block + i * layout->width, numbers);
-			for (int j = 0; j < encoding->nnumbers; j++)
-				tg_spread_add(&spreads[j], numbers[j]);
-		}
+			read_numbers(encoding, scan.block + i * layout->width, numbers + i * width);
+		encoding->kernels->measure(numbers, scan.count, width, width, spreads);
+	}
+	pfree(numbers);
 
-	encoding->means = numbers;
+	encoding->means = palloc(encoding->nnumbers * sizeof(double));
 	encoding->factors = palloc(encoding->nnumbers * sizeof(double));
 	for (TgCell cell = TG_CELL_FLOAT64; cell <= TG_CELL_FLOAT32; cell++)
 		for (const TgDataField *field = layout->fields; field < layout->fields + layout->nfeatures;
@@ -153,6 +157,7 @@ tg_encoding_learn(const TgDataset *dataset, TgRows *rows, TgForm form)
 	int nkeys = layout->cells[TG_CELL_KEY];
 
 	encoding->layout = layout;
+	encoding->kernels = tg_scaling_kernels(tg_isa);
 	encoding->form = form;
 	encoding->nnumbers = layout->cells[TG_CELL_FLOAT64] + layout->cells[TG_CELL_FLOAT32];
 	if (encoding->nnumbers + nkeys == 0)
@@ -181,13 +186,9 @@ tg_encoding_apply(const TgEncoding *encoding, const char *row, double *features)
 	const TgRowLayout *layout = encoding->layout;
 	bool dense = encoding->form == TG_FORM_DENSE;
 
-	read_numbers(layout, row, features);
-	for (int j = 0; dense && j < encoding->nnumbers; j++)
-	{
-		double scaled = (features[j] - encoding->means[j]) * encoding->factors[j];
-
-		features[j] = isnan(scaled) ? 0 : scaled;
-	}
+	read_numbers(encoding, row, features);
+	if (dense)
+		encoding->kernels->standardize(features, encoding->nnumbers, encoding->means, encoding->factors);
 
 	features += encoding->nnumbers;
 	for (int k = 0; k < layout->cells[TG_CELL_KEY]; k++)

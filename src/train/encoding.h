@@ -9,6 +9,7 @@
 #ifndef TG_TRAIN_ENCODING_H
 #define TG_TRAIN_ENCODING_H
 
+#include "kernels/scaling.h"
 #include "train/algorithm.h"
 #include "train/dataset.h"
 
@@ -22,6 +23,7 @@ typedef struct TgCategories
 typedef struct TgEncoding
 {
 	const TgRowLayout *layout;
+	const TgScalingKernels *kernels;
 	TgForm form;
 	int width;
 	int *ncodes; /* by feature, in the native form */

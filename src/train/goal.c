@@ -259,8 +259,7 @@ measure_field(TgRows *rows, const TgDataField *field)
 	TgSpread spread = {0};
 
 	for (TgScan scan = tg_scan_begin(rows, 0); tg_scan_next(&scan);)
-		for (int i = 0; i < scan.count; i++)
-			tg_spread_add(&spread, tg_cell_number(scan.block + i * width, field));
+		tg_scaling_kernels(tg_isa)->measure((const double *) (scan.block + field->offset), scan.count, width / sizeof(double), 1, &spread);
 	tg_spread_check(&spread, NameStr(field->name));
 	return spread;
 }

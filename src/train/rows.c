@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "commands/tablespace.h"
 #include "miscadmin.h"
 #include "utils/wait_event.h"
@@ -17,7 +20,10 @@
 /* The most that one system call is asked to transfer. */
 #define MAX_TRANSFER (8 * 1024 * 1024)
 
-#define PREFETCH_ROWS 8
+#define PREFETCH_ROWS 24
+
+/* From this size on, huge pages are worth asking for. */
+#define LARGE_BYTES (4 * 1024 * 1024)
 
 /*
  * An epoch shuffles single rows up to this many bytes of them, and beyond that ever longer runs, so
@@ -173,6 +179,18 @@ flush(TgRows *rows)
 	rows->filed = rows->count;
 }
 
+/* Faults on small pages would otherwise take a seventh of the time of a linear model. */
+static void
+ask_for_huge_pages(char *data, size_t bytes)
+{
+#ifdef MADV_HUGEPAGE
+	size_t lead = (uintptr_t) data % sysconf(_SC_PAGESIZE);
+
+	if (bytes >= LARGE_BYTES)
+		(void) madvise(data - lead, bytes + lead, MADV_HUGEPAGE);
+#endif
+}
+
 static void
 resize(TgRows *rows, int64 capacity)
 {
@@ -180,6 +198,7 @@ resize(TgRows *rows, int64 capacity)
 
 	rows->data = rows->data ? repalloc_huge(rows->data, bytes)
 							: MemoryContextAllocHuge(rows->context, bytes);
+	ask_for_huge_pages(rows->data, bytes);
 	rows->capacity = capacity;
 	set_held(rows, bytes);
 }

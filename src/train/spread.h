@@ -1,34 +1,13 @@
 /*
  * spread.h
- *	  The mean and standard deviation of a column, in one pass.
+ *	  The mean and standard deviation of a column that has been measured.
  */
 #ifndef TG_TRAIN_SPREAD_H
 #define TG_TRAIN_SPREAD_H
 
 #include <math.h>
 
-/* Starts as all zeros. Sums are of differences from the first value, so that little cancels. */
-typedef struct TgSpread
-{
-	int64 count;
-	double origin;
-	double sum;
-	double squares;
-	double reach; /* the largest difference */
-} TgSpread;
-
-static inline void
-tg_spread_add(TgSpread *spread, double value)
-{
-	if (isnan(value))
-		return;
-	if (spread->count++ == 0)
-		spread->origin = value;
-	value -= spread->origin;
-	spread->sum += value;
-	spread->squares += value * value;
-	spread->reach = Max(fabs(value), spread->reach);
-}
+#include "kernels/scaling.h"
 
 static inline double
 tg_spread_mean(const TgSpread *spread)

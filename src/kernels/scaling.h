@@ -1,0 +1,35 @@
+/*
+ * scaling.h
+ *	  Measuring columns of float64, and standardising them.
+ */
+#ifndef TG_KERNELS_SCALING_H
+#define TG_KERNELS_SCALING_H
+
+#include <stddef.h>
+
+#include "kernels/isa.h"
+
+/* Starts as all zeros. Sums are of differences from the first value, so that little cancels. */
+typedef struct TgSpread
+{
+	double count;
+	double origin;
+	double sum;
+	double squares;
+	double reach; /* the largest difference */
+} TgSpread;
+
+typedef struct TgScalingKernels
+{
+	void (*widen)(const float *from, size_t count, double *to);
+
+	/* Adds rows, which are stride elements apart, to their columns' spreads. NaN is passed over. */
+	void (*measure)(const double *values, size_t rows, size_t stride, size_t columns, TgSpread *spreads);
+
+	/* Each value becomes (value - mean) * factor, or 0 if that is NaN. */
+	void (*standardize)(double *values, size_t count, const double *means, const double *factors);
+} TgScalingKernels;
+
+TG_KERNEL_FAMILY(TgScalingKernels, scaling)
+
+#endif /* TG_KERNELS_SCALING_H */

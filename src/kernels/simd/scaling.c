@@ -1,0 +1,80 @@
+/*
+ * scaling.c
+ *	  Measuring and standardising columns. Each has a lane, so every set gives the same bits.
+ */
+#define TG_REAL_BITS 64
+
+#include "kernels/scaling.h"
+#include "kernels/simd/real.h"
+
+static void
+widen(const float *from, size_t count, double *to)
+{
+	typedef float Narrow __attribute__((vector_size(TG_VECTOR_BYTES / 2)));
+
+	EACH_VECTOR(count, {
+		TgFloats loaded = tg_load_part(from + i, n);
+		Narrow narrow;
+
+		memcpy(&narrow, &loaded, sizeof(narrow));
+		store(to + i, __builtin_convertvector(narrow, Reals), n);
+	});
+}
+
+TG_INLINE void
+measure_lanes(const double *values, size_t rows, size_t stride, size_t lanes, TgSpread *spreads)
+{
+	Reals count = {0};
+	Reals origin = {0};
+	Reals sum = {0};
+	Reals squares = {0};
+	Reals reach = {0};
+
+	for (size_t lane = 0; lane < lanes; lane++)
+	{
+		size_t row = 0;
+
+		while (spreads[lane].count == 0 && row < rows && isnan(values[row * stride + lane]))
+			row++;
+		if (spreads[lane].count == 0 && row < rows)
+			spreads[lane].origin = values[row * stride + lane];
+		origin[lane] = spreads[lane].origin;
+	}
+
+	for (size_t row = 0; row < rows; row++)
+	{
+		Reals value = load(values + row * stride, lanes);
+		Reals difference = PICK(value != value, splat(0), value - origin);
+
+		count += PICK(value != value, splat(0), splat(1));
+		sum += difference;
+		squares += difference * difference;
+		reach = at_least(reach, magnitude(difference));
+	}
+
+	for (size_t lane = 0; lane < lanes; lane++)
+	{
+		spreads[lane].count += count[lane];
+		spreads[lane].sum += sum[lane];
+		spreads[lane].squares += squares[lane];
+		spreads[lane].reach = fmax(spreads[lane].reach, reach[lane]);
+	}
+}
+
+static void
+measure(const double *values, size_t rows, size_t stride, size_t columns, TgSpread *spreads)
+{
+	EACH_VECTOR(columns, measure_lanes(values + i, rows, stride, n, spreads + i));
+}
+
+static void
+standardize(double *values, size_t count, const double *means, const double *factors)
+{
+	EACH_VECTOR(count, {
+		Reals scaled = (load(values + i, n) - load(means + i, n)) * load(factors + i, n);
+
+		store(values + i, PICK(scaled != scaled, splat(0), scaled), n);
+	});
+}
+
+const TgScalingKernels TG_SIMD_NAME(tg_scaling) = {widen, measure, standardize};
