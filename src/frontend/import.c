@@ -10,7 +10,6 @@
 #include "frontend/booster.h"
 #include "frontend/import.h"
 #include "frontend/onnx/convert.h"
-#include "frontend/trainable.h"
 #include "model/model.h"
 #include "session/pass.h"
 
@@ -168,7 +167,6 @@ tg_import(TgFileSet *files, const Jsonb *options)
 	tg_import_rename(&import);
 	tg_graph_set_property(import.builder->graph, TG_PROPERTY_PRECISION,
 						  tg_option_choice(options, "precision", precisions) ? "bfloat16" : NULL);
-	tg_import_mark_trainable(import.builder->graph);
 	tg_meta_write(import.builder->graph, import.meta);
 	return tg_model_seal(import.builder->graph);
 }

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 subprocess.run(["test/install-packages", "dataset-fashion-mnist"], check=True)
-page = Path("docs/networks.md").read_text(encoding="utf-8")
+page = Path("docs/fit.md").read_text(encoding="utf-8")
 (example,) = re.findall(r"```sql-sketch\n(.*?)```", page, re.DOTALL)
 output = subprocess.run(
     ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1"],

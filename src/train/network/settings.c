@@ -145,7 +145,7 @@ freeze(TgGraph *graph, const char *name, bool *trained)
 	{
 		const TgValue *value = lfirst(cell);
 
-		if (tg_value_is_constant(value) && matches(pattern, value->name))
+		if (value->trainable && matches(pattern, value->name))
 		{
 			trained[value->id] = false;
 			found = true;
