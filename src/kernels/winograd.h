@@ -25,6 +25,7 @@ typedef struct TgWinogradOutput
 	const float *bias;
 	const float *addend;
 	TgClamp clamp;
+	bool pooled; /* only the largest of each two by two is stored, and there is no addend */
 } TgWinogradOutput;
 
 typedef struct TgWinogradKernels

@@ -62,6 +62,13 @@ describe(const TgNode *node, TgConv *conv)
 		   sizeof(int64) * given.axes);
 	tg_expect_type(node, 1, conv->role == TG_CONV_WEIGHTS ? tg_images_type(node, &out) : weights);
 
+	conv->pooled = tg_node_has(node, "pooled");
+	for (int axis = 1; conv->pooled && axis < TG_WINDOW_AXES; axis++)
+	{
+		out.lengths[axis] /= 2;
+		conv->window.out[axis] = 2 * out.lengths[axis];
+	}
+
 	conv->dtype = given.dtype;
 	conv->images = given.count;
 	conv->sweep = (TgSweep){&conv->window, in.channels, out.channels, groups, tg_poll_interrupts};
@@ -76,6 +83,25 @@ infer_conv(TgCall *call)
 	call->params = palloc0(sizeof(TgConv));
 	call->out[0] = describe(call->node, call->params);
 	return true;
+}
+
+static bool
+has_elements(const TgNode *node)
+{
+	return tg_type_count(&node->inputs[0]->known.type) > 0 &&
+		   tg_type_count(&node->inputs[1]->known.type) > 0;
+}
+
+/* Of the methods, only Winograd's and that by products pool. */
+bool
+tg_conv_can_pool(const TgNode *node)
+{
+	TgConv conv;
+
+	describe(node, &conv);
+	return !conv.pooled && conv.sweep.groups == 1 && conv.sweep.out_channels > 1 &&
+		   has_elements(node) && tg_conv_can_pad(&conv) &&
+		   (node->ninputs <= TG_FUSED_ADDEND || node->inputs[TG_FUSED_ADDEND] == NULL);
 }
 
 static void
@@ -145,8 +171,7 @@ static void
 prepare_conv(TgCall *call)
 {
 	TgConv *conv = call->params;
-	bool fast = conv->dtype == TG_FLOAT32 && tg_type_count(&call->in[0]->type) > 0 &&
-				tg_type_count(&call->in[1]->type) > 0;
+	bool fast = conv->dtype == TG_FLOAT32 && has_elements(call->node);
 
 	conv->in_places = tg_volume(conv->window.in);
 	conv->out_places = tg_volume(conv->window.out);
@@ -156,7 +181,7 @@ prepare_conv(TgCall *call)
 	conv->clamp = tg_fused_clamp(call->node);
 	conv->products = tg_product_kernels(call->isa);
 	conv->windows = tg_window_kernels(conv->dtype, call->isa);
-	conv->images_at_once = 1;
+
 	call->cost = tg_product_cost(call, (double) conv->images * (double) conv->out_places *
 										   (double) conv->sweep.out_channels *
 										   (double) (conv->group_in * conv->taps));
@@ -239,7 +264,7 @@ static const TgOp conv_ops[] = {
 	/* From Conv's input and the gradient of its output, summed over the images. */
 	{PUBLIC("ConvWeightGradient", TG_DOMAIN_OWN, 2, CONV_ATTRIBUTES, TG_CONV_WEIGHTS)},
 
-	{INTERNAL("Conv", TG_FUSED_INPUTS, CONV_ATTRIBUTES " clamp", TG_CONV_OUTPUT)},
+	{INTERNAL("Conv", TG_FUSED_INPUTS, CONV_ATTRIBUTES " clamp pooled", TG_CONV_OUTPUT)},
 	{INTERNAL("ConvTranspose", 2, TRANSPOSE_ATTRIBUTES, TG_CONV_INPUT)},
 	{INTERNAL("ConvWeightGradient", 2, CONV_ATTRIBUTES, TG_CONV_WEIGHTS)},
 };

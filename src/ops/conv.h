@@ -34,6 +34,9 @@ typedef struct TgConv
 	TgSweep sweep; /* has the channels and groups */
 	TgClamp clamp;
 
+	/* Only the largest of each two by two outputs is kept. The window then has an even number. */
+	bool pooled;
+
 	/* Of one image, one window and one group. */
 	int64 in_places;
 	int64 out_places;
@@ -47,9 +50,15 @@ typedef struct TgConv
 	/* Set by the method. */
 	void (*run)(const struct TgConv *conv, const TgConvJob *job);
 	const void *method;
-	int64 images_at_once; /* how many it takes to run at full speed */
+
 	size_t scratch_bytes;
 } TgConv;
+
+/* Whether a ConvChannelsLast node may be given the attribute "pooled". */
+extern bool tg_conv_can_pool(const TgNode *node);
+
+/* Whether padded images are small enough to be made; tg_conv_prepare_products needs that. */
+extern bool tg_conv_can_pad(const TgConv *conv);
 
 /* The methods for float32. Each returns false if it does not suit, and else names its kernel. */
 extern bool tg_conv_prepare_winograd(TgCall *call, TgConv *conv);

@@ -11,6 +11,7 @@
 
 #include "miscadmin.h"
 
+#include "kernels/reduce.h"
 #include "ops/conv.h"
 #include "ops/store.h"
 
@@ -18,13 +19,20 @@
 #define ENOUGH_PLACES 768
 #define CACHED_FLOATS (96 * 1024)
 
-/* Padding may make the images this much larger than they and the output are. */
+/* Padding may make an image this many times larger, and add this many places more. */
 #define MAX_GROWTH 32
+#define MAX_MARGIN 4096
+
+/* Outputs wait for pooling in the first-level cache, if there are this many places for a product.
+ */
+#define POOLED_FLOATS 6144
+#define MIN_POOLED_PLACES 48
 
 typedef struct Products
 {
 	/* The padded images. Without padding they are read where they are. */
 	bool copied;
+	int64 images_at_once;
 	int64_t lengths[TG_WINDOW_AXES];
 	int64 image_floats;
 	size_t images_at;
@@ -37,32 +45,40 @@ typedef struct Products
 	size_t group_floats;
 	size_t weights_at;
 
-	int64 lines_at_once; /* for ConvTranspose */
+	int64 lines_at_once;  /* for ConvTranspose */
+	int64 places_at_once; /* for pooling */
+	TgReduceFn maximum;
 	size_t matrix_at;
 	size_t product_at;
 } Products;
 
-static bool
-plan_padding(TgConv *conv, Products *method)
+bool
+tg_conv_can_pad(const TgConv *conv)
 {
 	const TgWindow *w = &conv->window;
 	double places = 1;
 
 	for (int axis = 0; axis < TG_WINDOW_AXES; axis++)
+		places *= (double) (w->pad[axis] + w->in[axis] + w->pad_end[axis]);
+	return places <= MAX_GROWTH * (double) tg_volume(w->in) + MAX_MARGIN;
+}
+
+static void
+plan_padding(TgConv *conv, Products *method)
+{
+	const TgWindow *w = &conv->window;
+
+	for (int axis = 0; axis < TG_WINDOW_AXES; axis++)
 	{
 		method->lengths[axis] = w->pad[axis] + w->in[axis] + w->pad_end[axis];
 		method->copied |= method->lengths[axis] != w->in[axis];
-		places *= (double) method->lengths[axis];
 	}
-	if (places > MAX_GROWTH * (double) (conv->in_places + conv->out_places))
-		return false;
 	method->image_floats = tg_volume(method->lengths) * conv->sweep.channels;
-	conv->images_at_once =
+	method->images_at_once =
 		Max(Min(ENOUGH_PLACES / conv->out_places, CACHED_FLOATS / method->image_floats), 1);
 	if (method->copied)
 		method->images_at =
-			tg_conv_reserve(conv, (double) conv->images_at_once * (double) method->image_floats);
-	return true;
+			tg_conv_reserve(conv, (double) method->images_at_once * (double) method->image_floats);
 }
 
 /* The offset of each place of a grid in the padded image, for each of count starts. */
@@ -207,6 +223,42 @@ offset_by(const float *optional, int64 offset)
 	return optional ? optional + offset : NULL;
 }
 
+/* Puts the four windows of each pooled place next to each other. */
+static void
+plan_pooling(const TgCall *call, TgConv *conv, Products *method)
+{
+	int64 width = conv->window.out[2];
+	int64 places = method->images_at_once * conv->out_places;
+	const ptrdiff_t *in_order = method->windows;
+	ptrdiff_t *next = method->windows = tg_memory_allocate(sizeof(ptrdiff_t) * places);
+
+	for (int64 line = 0; line < places; line += 2 * width)
+		for (int64 x = 0; x < width; x += 2)
+			for (int corner = 0; corner < 4; corner++)
+				*next++ = in_order[line + corner / 2 * width + x + corner % 2];
+	method->places_at_once =
+		Max(POOLED_FLOATS / conv->group_out / MIN_POOLED_PLACES, 1) * MIN_POOLED_PLACES;
+	method->matrix_at = tg_conv_reserve(conv, (double) (method->places_at_once * conv->group_out));
+	method->maximum = tg_reduce_kernel(TG_REDUCE_MAX, TG_FLOAT32, call->isa);
+}
+
+static void
+multiply_and_pool(const TgConv *conv, const TgConvJob *job, TgProduct p)
+{
+	const Products *method = conv->method;
+	float *out = p.c;
+
+	p.c = (float *) (job->scratch + method->matrix_at);
+	for (int64 left = p.rows; left > 0; left -= p.rows)
+	{
+		p.rows = Min(left, method->places_at_once);
+		conv->products->multiply(&p);
+		method->maximum(out, p.c, p.rows / 4, 4, p.c_stride);
+		p.a_rows.offsets += p.rows;
+		out += p.rows / 4 * p.c_stride;
+	}
+}
+
 static void
 run_output(const TgConv *conv, const TgConvJob *job)
 {
@@ -219,9 +271,9 @@ run_output(const TgConv *conv, const TgConvJob *job)
 				   .clamp = conv->clamp,
 				   .poll = tg_poll_interrupts};
 
-	for (int64 first = 0; first < job->images; first += conv->images_at_once)
+	for (int64 first = 0; first < job->images; first += method->images_at_once)
 	{
-		int64 count = Min(conv->images_at_once, job->images - first);
+		int64 count = Min(method->images_at_once, job->images - first);
 		const float *images = padded_images(conv, job, first, count);
 
 		p.rows = count * conv->out_places;
@@ -232,11 +284,14 @@ run_output(const TgConv *conv, const TgConvJob *job)
 
 			p.a = images + group * conv->group_in;
 			p.b.data = weights + group * method->group_floats;
-			p.c = (float *) job->out + at;
+			p.c = (float *) job->out + (conv->pooled ? at / 4 : at);
 			p.scale = offset_by(job->scale, channel);
 			p.bias = offset_by(job->bias, channel);
 			p.addend = offset_by(job->addend, at);
-			conv->products->multiply(&p);
+			if (conv->pooled)
+				multiply_and_pool(conv, job, p);
+			else
+				conv->products->multiply(&p);
 		}
 	}
 }
@@ -255,9 +310,9 @@ run_weights(const TgConv *conv, const TgConvJob *job)
 				   .scratch = job->scratch + method->product_at,
 				   .poll = tg_poll_interrupts};
 
-	for (int64 first = 0; first < job->images; first += conv->images_at_once)
+	for (int64 first = 0; first < job->images; first += method->images_at_once)
 	{
-		int64 count = Min(conv->images_at_once, job->images - first);
+		int64 count = Min(method->images_at_once, job->images - first);
 		const float *images = padded_images(conv, job, first, count);
 
 		p.b.depth = count * conv->out_places;
@@ -330,13 +385,16 @@ tg_conv_prepare_products(TgCall *call, TgConv *conv)
 		return true;
 	}
 
-	if (!plan_padding(conv, method))
+	if (!tg_conv_can_pad(conv))
 		return false;
+	plan_padding(conv, method);
 	method->windows =
-		grid_offsets(conv, method, conv->images_at_once, method->image_floats, w->out, w->stride);
+		grid_offsets(conv, method, method->images_at_once, method->image_floats, w->out, w->stride);
 	method->taps = grid_offsets(conv, method, conv->group_in, 1, w->kernel, w->dilation);
 	if (conv->role == TG_CONV_OUTPUT)
 	{
+		if (conv->pooled)
+			plan_pooling(call, conv, method);
 		plan_weights(call, conv, method);
 		conv->run = run_output;
 		return true;

@@ -16,9 +16,14 @@
 #include "ops/conv.h"
 #include "ops/store.h"
 
-/* A block's points should stay in the cache, but it must be tall enough to pay for the weights. */
-#define CACHED_FLOATS (96 * 1024)
-#define MIN_TILES 48
+/*
+ * A block's points should stay in the cache. If the weights do not fit there too, it must be tall
+ * enough to pay for fetching them. Products go fastest on a multiple of UNIT rows.
+ */
+#define CACHED_FLOATS (64 * 1024)
+#define CACHED_WEIGHTS (160 * 1024)
+#define MIN_TILES 60
+#define UNIT 6
 
 /* In the time of one multiply-add: fetching a weight from memory, and transforming a point. */
 #define FETCH_COST 14.0
@@ -29,8 +34,8 @@ typedef struct Winograd
 	const TgWinogradKernels *kernels;
 	int side;
 	int points;
-	int64 across; /* tiles in a row of them */
-	int64 tiles;  /* in an image */
+
+	int64 tiles; /* in an image */
 	int64 block;
 
 	TgWeights weights; /* of the first point */
@@ -110,12 +115,15 @@ pack_filters(TgPacker *packer, const void *argument)
 }
 
 static Tile
-find_tile(const Winograd *method, int64 index)
+next_tile(const TgConv *conv, Tile tile)
 {
-	int64 within = index % method->tiles;
+	const Winograd *method = conv->method;
 
-	return (Tile){index / method->tiles, within / method->across * method->side,
-				  within % method->across * method->side};
+	if ((tile.x += method->side) < conv->window.out[2])
+		return tile;
+	if ((tile.y += method->side) < conv->window.out[1])
+		return (Tile){tile.image, tile.y, 0};
+	return (Tile){tile.image + 1, 0, 0};
 }
 
 static void
@@ -142,15 +150,18 @@ transform_output(const TgConv *conv, const TgConvJob *job, Tile tile, const floa
 {
 	const Winograd *method = conv->method;
 	const int64_t *out = conv->window.out;
-	int64 at = (tile.image * conv->out_places + tile.y * out[2] + tile.x) * conv->group_out;
+	int shift = conv->pooled;
+	int64 line = (tile.image * out[1] + tile.y) >> shift;
+	int64 at = ((line * out[2] + tile.x) >> shift) * conv->group_out;
 	TgWinogradOutput output = {.out = (float *) job->out + at,
-							   .line_stride = out[2] * conv->group_out,
+							   .line_stride = (out[2] >> shift) * conv->group_out,
 							   .height = (int) Min(method->side, out[1] - tile.y),
 							   .width = (int) Min(method->side, out[2] - tile.x),
 							   .scale = job->scale,
 							   .bias = job->bias,
 							   .addend = job->addend ? job->addend + at : NULL,
-							   .clamp = conv->clamp};
+							   .clamp = conv->clamp,
+							   .pooled = conv->pooled};
 
 	method->kernels->outputs(method->side, conv->group_out, points, &output);
 }
@@ -163,6 +174,8 @@ run_winograd(const TgConv *conv, const TgConvJob *job)
 	int64 blocks = (tiles + method->block - 1) / method->block;
 	float *inputs = (float *) (job->scratch + method->inputs_at);
 	float *outputs = (float *) (job->scratch + method->outputs_at);
+	Tile reading = {0};
+	Tile writing = {0};
 	TgProduct p = {.a_rows.stride = method->points * conv->group_in,
 				   .a_depth.stride = 1,
 				   .b = method->weights,
@@ -172,8 +185,9 @@ run_winograd(const TgConv *conv, const TgConvJob *job)
 	for (int64 first = 0; first < tiles; first += p.rows, blocks--)
 	{
 		p.rows = (tiles - first + blocks - 1) / blocks;
-		for (int64 i = 0; i < p.rows; i++)
-			transform_input(conv, job, find_tile(method, first + i), inputs + i * p.a_rows.stride);
+		p.rows = Min((p.rows + UNIT - 1) / UNIT * UNIT, tiles - first);
+		for (int64 i = 0; i < p.rows; i++, reading = next_tile(conv, reading))
+			transform_input(conv, job, reading, inputs + i * p.a_rows.stride);
 		for (int point = 0; point < method->points; point++)
 		{
 			p.a = inputs + point * conv->group_in;
@@ -181,8 +195,8 @@ run_winograd(const TgConv *conv, const TgConvJob *job)
 			p.c = outputs + point * conv->group_out;
 			conv->products->multiply(&p);
 		}
-		for (int64 i = 0; i < p.rows; i++)
-			transform_output(conv, job, find_tile(method, first + i), outputs + i * p.c_stride);
+		for (int64 i = 0; i < p.rows; i++, writing = next_tile(conv, writing))
+			transform_output(conv, job, writing, outputs + i * p.c_stride);
 	}
 }
 
@@ -201,10 +215,11 @@ tg_conv_prepare_winograd(TgCall *call, TgConv *conv)
 	method->kernels = tg_winograd_kernels(call->isa);
 	method->side = side;
 	method->points = (side + 2) * (side + 2);
-	method->across = count_tiles(conv->window.out[2], side);
-	method->tiles = method->across * count_tiles(conv->window.out[1], side);
+	method->tiles = count_tiles(conv->window.out[2], side) * count_tiles(conv->window.out[1], side);
 	method->block =
-		Max(CACHED_FLOATS / (method->points * (conv->group_in + conv->group_out)), MIN_TILES);
+		Max(CACHED_FLOATS / (method->points * (conv->group_in + conv->group_out)) / UNIT, 2) * UNIT;
+	if (method->points * conv->group_in * conv->group_out > CACHED_WEIGHTS)
+		method->block = Max(method->block, MIN_TILES);
 	method->zeros = tg_tensor_create(TG_TYPE(TG_FLOAT32, conv->group_in))->data;
 	method->inputs_at =
 		tg_conv_reserve(conv, (double) (method->block * method->points * conv->group_in));
@@ -217,7 +232,7 @@ tg_conv_prepare_winograd(TgCall *call, TgConv *conv)
 	method->point_floats = bytes / sizeof(float);
 	method->weights.data =
 		tg_call_pack(call, 1U << TG_FUSED_WEIGHTS, call->kernel, pack_filters, call);
-	conv->images_at_once = Max(method->block / method->tiles, 1);
+
 	conv->run = run_winograd;
 	return true;
 }

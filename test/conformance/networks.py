@@ -123,6 +123,8 @@ def three_by_three(n: Network) -> None:
     if same and width == channels:
         n.pick(batch_norm, activation)(n)
         n.then("Add", before)
+    elif n.pick(True, False) and min(n.shape[2:]) >= (2 if same else 4):
+        n.then("MaxPool", kernel_shape=[2] * axes, strides=[2] * axes)
 
 
 def conv_transpose(n: Network) -> None:
@@ -252,7 +254,10 @@ def attention(n: Network) -> None:
     q, k, v = project(0, 2, 1, 3), project(0, 2, 3, 1), project(0, 2, 1, 3)
     n.value = n.node("Div", n.node("MatMul", q, k), n.constant(size**0.5))
     if n.pick(True, True, False):
-        n.then("Add", n.weight(*(n.pick(full, 1) for full in (batch, heads, length, length))))
+        mask = n.weight(*(n.pick(full, 1) for full in (batch, heads, length, length)))
+        hidden = n.node("Less", mask, n.constant(-1))
+        filled = n.node("Where", hidden, n.constant(n.pick(-3e38, -3e38, -1)), n.value)
+        n.value = n.pick(filled, n.node("Add", n.value, mask))
     n.then("Softmax", axis=n.pick(-1, -1, 3, 2))
     if n.pick(True, False):
         n.value = n.node("Where", n.node("IsNaN", n.value), n.constant(0), n.value)

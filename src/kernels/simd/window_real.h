@@ -12,6 +12,13 @@
 /* The elements that are worked on between polls. */
 #define POLL_WORK (1 << 20)
 
+/* The taps and the places that fold_line takes at a time. */
+#define FOLDED_TAPS 32
+#define FOLDED_PLACES 4
+
+#define EACH_PLACE(j, count) _Pragma("GCC unroll 4") for (int j = 0; j < (count); j++)
+#define MULTIPLY_ADD(a, b, c) BY_PRECISION(tg_fma(a, b, c), (a) * (b) + (c))
+
 /* One tap, for the places of a line where it lies within the image. */
 typedef struct Stroke
 {
@@ -134,12 +141,6 @@ count_lines(const TgWindow *w)
 	return w->out[0] * w->out[1];
 }
 
-static void
-fill(Real *to, int64_t count, Real value)
-{
-	EACH_VECTOR((size_t) count, store(to + i, splat(value), n));
-}
-
 static int64_t
 count_taps(const TgWindow *w, TgPooling pooling, int axis, int64_t place)
 {
@@ -172,13 +173,97 @@ average_line(const TgSweep *sweep, TgPooling pooling, int64_t line, const Real *
 	}
 }
 
+typedef enum Fold
+{
+	FOLD_MAX,
+	FOLD_SUM,
+	FOLD_WEIGHTED
+} Fold;
+
+/* Some taps of a line, on their way into it. */
+typedef struct Folding
+{
+	const Real *in;
+	const Real *weights;
+	Real *out;
+	int64_t channels;
+	bool resumes; /* the line holds earlier taps */
+	int count;
+	Stroke strokes[FOLDED_TAPS];
+} Folding;
+
+/* Folds a vector of channels for count places from p on, where all have the same taps. */
+TG_INLINE void
+fold_vector(const Folding *f, Fold fold, int64_t p, int count, size_t i, size_t n)
+{
+	int64_t channels = f->channels;
+	Reals held[FOLDED_PLACES];
+
+	EACH_PLACE(j, count)
+		held[j] = f->resumes ? GET(f->out, p + j) : splat(fold == FOLD_MAX ? -INFINITY : 0);
+	for (const Stroke *stroke = f->strokes; stroke < f->strokes + f->count; stroke++)
+	{
+		const Real *in = f->in + (stroke->in + (p - stroke->first) * stroke->in_step) * channels;
+
+		if (count == 1 && (p < stroke->first || p >= stroke->first + stroke->count))
+			continue;
+		EACH_PLACE(j, count)
+		{
+			Reals x = GET(in, j * f->strokes[0].in_step);
+
+			if (fold == FOLD_WEIGHTED)
+				held[j] = MULTIPLY_ADD(x, GET(f->weights, stroke->tap), held[j]);
+			else
+				held[j] = fold == FOLD_MAX ? maximum(held[j], x) : held[j] + x;
+		}
+	}
+	EACH_PLACE(j, count)
+		PUT(f->out, p + j, held[j]);
+}
+
+/* Unlike EACH_TAP, this keeps each output in a register through many taps. */
+TG_INLINE void
+fold_line(Walk *walk, Fold fold, int64_t line, const Real *in, const Real *weights, Real *out)
+{
+	int64_t width = walk->sweep->window->out[2];
+	Folding f;
+
+	f.in = in;
+	f.weights = weights;
+	f.out = out;
+	f.channels = walk->sweep->channels;
+	f.resumes = false;
+	begin_line(walk, line);
+	do
+	{
+		/* The places that have all of these taps. */
+		int64_t first = 0;
+		int64_t end = width;
+
+		for (f.count = 0; f.count < FOLDED_TAPS && next_stroke(walk, &f.strokes[f.count]);
+			 f.count++)
+		{
+			const Stroke *stroke = &f.strokes[f.count];
+
+			first = stroke->first > first ? stroke->first : first;
+			end = stroke->first + stroke->count < end ? stroke->first + stroke->count : end;
+		}
+		for (int64_t p = 0; p < width; p++)
+			if (p >= first && p + FOLDED_PLACES <= end)
+			{
+				EACH_VECTOR((size_t) f.channels, fold_vector(&f, fold, p, FOLDED_PLACES, i, n));
+				p += FOLDED_PLACES - 1;
+			}
+			else
+				EACH_VECTOR((size_t) f.channels, fold_vector(&f, fold, p, 1, i, n));
+		f.resumes = true;
+	} while (f.count == FOLDED_TAPS);
+}
+
 static void
 maximize_line(Walk *walk, int64_t line, const Real *in, Real *out)
 {
-	int64_t channels = walk->sweep->channels;
-
-	fill(out, walk->sweep->window->out[2] * channels, -INFINITY);
-	EACH_TAP(walk, line, channels, PUT(out, p, maximum(GET(out, p), GET(in, q))));
+	fold_line(walk, FOLD_MAX, line, in, NULL, out);
 }
 
 static void
@@ -197,8 +282,7 @@ pool(const TgSweep *sweep, TgPooling pooling, const void *input, void *output)
 			maximize_line(&walk, line, in, out);
 			continue;
 		}
-		fill(out, length, 0);
-		EACH_TAP(&walk, line, channels, PUT(out, p, GET(out, p) + GET(in, q)));
+		fold_line(&walk, FOLD_SUM, line, in, NULL, out);
 		if (pooling != TG_POOL_SUM)
 			average_line(sweep, pooling, line, out, out);
 	}
@@ -217,7 +301,7 @@ pool_gradient(const TgSweep *sweep, TgPooling pooling, const void *input, const 
 	Real *maxima = owed + length;
 	Walk walk = {sweep};
 
-	fill(of_in, tg_volume(sweep->window->in) * channels, 0);
+	memset(of_in, 0, sizeof(Real) * tg_volume(sweep->window->in) * channels);
 	for (int64_t line = 0; line < count_lines(sweep->window); line++, of_out += length)
 	{
 		if (pooling != TG_POOL_MAX)
@@ -276,11 +360,7 @@ depthwise(const TgSweep *sweep, const void *input, const void *filters, void *ou
 	Walk walk = {sweep};
 
 	for (int64_t line = 0; line < count_lines(sweep->window); line++, out += length)
-	{
-		fill(out, length, 0);
-		EACH_TAP(&walk, line, channels,
-				 PUT(out, p, GET(out, p) + GET(in, q) * GET(weights, stroke.tap)));
-	}
+		fold_line(&walk, FOLD_WEIGHTED, line, in, weights, out);
 }
 
 static void

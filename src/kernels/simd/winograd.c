@@ -143,6 +143,13 @@ input_vector(int side, int64_t channels, const float *const *places, float *poin
 	}
 }
 
+/* NaN wins. */
+TG_INLINE TgFloats
+larger(TgFloats a, TgFloats b)
+{
+	return tg_select(b != b, b, tg_at_least(a, b));
+}
+
 TG_INLINE void
 output_vector(int side, int64_t channels, const float *points, const TgWinogradOutput *output,
 			  int64_t c, int64_t count)
@@ -153,8 +160,8 @@ output_vector(int side, int64_t channels, const float *points, const TgWinogradO
 	TgFloats low = tg_splat(o.clamp.active ? o.clamp.low : -INFINITY);
 	TgFloats high = tg_splat(o.clamp.active ? o.clamp.high : INFINITY);
 	TgFloats rows[6][4];
+	TgFloats columns[4][4];
 	TgFloats from[6];
-	TgFloats to[4];
 
 	points += c;
 	EACH(y, side + 2)
@@ -167,22 +174,40 @@ output_vector(int side, int64_t channels, const float *points, const TgWinogradO
 		output_axis(side, from, rows[y]);
 	}
 	EACH(x, side)
-		if (x < o.width)
-		{
-			EACH(y, side + 2)
-				from[y] = rows[y][x];
-			output_axis(side, from, to);
-			EACH(y, side)
-				if (y < o.height)
-				{
-					ptrdiff_t at = y * o.line_stride + x * channels + c;
-					TgFloats value = tg_fma(to[y], scale, bias);
+	{
+		EACH(y, side + 2)
+			from[y] = rows[y][x];
+		output_axis(side, from, columns[x]);
+		EACH(y, side)
+			columns[x][y] = tg_fma(columns[x][y], scale, bias);
+	}
 
-					if (o.addend != NULL)
-						value += tg_load_upto(o.addend + at, count);
-					tg_store_upto(o.out + at, tg_at_most(tg_at_least(value, low), high), count);
+	if (o.pooled)
+	{
+		EACH(y, side / 2)
+			EACH(x, side / 2)
+				if (2 * y < o.height && 2 * x < o.width)
+				{
+					TgFloats value =
+						larger(larger(columns[2 * x][2 * y], columns[2 * x][2 * y + 1]),
+							   larger(columns[2 * x + 1][2 * y], columns[2 * x + 1][2 * y + 1]));
+
+					tg_store_upto(o.out + y * o.line_stride + x * channels + c,
+								  tg_at_most(tg_at_least(value, low), high), count);
 				}
-		}
+		return;
+	}
+	EACH(y, side)
+		EACH(x, side)
+			if (y < o.height && x < o.width)
+			{
+				ptrdiff_t at = y * o.line_stride + x * channels + c;
+				TgFloats value = columns[x][y];
+
+				if (o.addend != NULL)
+					value += tg_load_upto(o.addend + at, count);
+				tg_store_upto(o.out + at, tg_at_most(tg_at_least(value, low), high), count);
+			}
 }
 
 /* Calls a transform with side as a constant, for each vector of the channels. */

@@ -160,7 +160,8 @@ is_plain_product(const TgNode *node)
 typedef struct Match
 {
 	const TgNode *scoring;
-	TgValue *mask;
+	const TgNode *masking; /* Add or Where; may be NULL */
+	int scores_input;
 	double scale;
 	bool nan_as_zero;
 } Match;
@@ -176,27 +177,72 @@ match_scaled_product(TgValue *value, Match *match)
 	return is_plain_product(match->scoring);
 }
 
+/* So low that adding a score to it changes nothing. */
+#define MASKED_OUT (-1e30)
+
 static bool
 match_scores(TgValue *scores, Match *match)
 {
-	const TgNode *sum = tg_sole_producer(scores, "Add");
+	const TgNode *node = scores->uses == 1 ? scores->producer : NULL;
+	bool selects = tg_node_is(node, "Where");
 
-	for (int i = 0; sum != NULL && i < 2; i++)
-		if (tg_type_equal(tg_input_type(sum, i), &scores->known.type) &&
-			match_scaled_product(sum->inputs[i], match))
+	if (!selects && !tg_node_is(node, "Add"))
+		return match_scaled_product(scores, match);
+	for (int i = 0; i < 2; i++)
+	{
+		TgValue *unmasked = node->inputs[selects + i];
+		TgValue *other = node->inputs[selects + 1 - i];
+		double filling;
+
+		if ((!selects || (tg_match_number(other, &filling) && filling <= MASKED_OUT)) &&
+			tg_type_equal(&unmasked->known.type, &scores->known.type) &&
+			match_scaled_product(unmasked, match))
 		{
-			match->mask = sum->inputs[1 - i];
+			match->masking = node;
+			match->scores_input = selects + i;
 			return true;
 		}
-	return match_scaled_product(scores, match);
+	}
+	return false;
+}
+
+/* The mask as something to add. */
+static TgValue *
+emit_mask(TgBuilder *builder, const Match *match)
+{
+	TgValue *inputs[3];
+
+	if (tg_node_is(match->masking, "Add"))
+		return match->masking->inputs[1 - match->scores_input];
+	memcpy(inputs, match->masking->inputs, sizeof(inputs));
+	inputs[match->scores_input] = tg_builder_scalar(builder, TG_FLOAT32, 0);
+	return tg_builder_node(builder, "Where", NIL, 3, inputs, 1)[0];
+}
+
+static int64
+last_length(const TgValue *value)
+{
+	return value->known.type.rank > 0 ? value->known.type.dims[value->known.type.rank - 1] : 1;
+}
+
+/* Whether the mask has an element for each key, as Attend needs. */
+static bool
+mask_is_readable(const Match *match, int64 keys)
+{
+	const TgNode *node = match->masking;
+	const TgValue *mask = node->inputs[tg_node_is(node, "Add") ? 1 - match->scores_input : 0];
+
+	return last_length(mask) == keys;
 }
 
 static bool
 match_weights(TgValue *weights, Match *match)
 {
 	const TgNode *guard = tg_sole_producer(weights, "Where");
-	int rank = weights->known.type.rank;
+	const TgType *type = &weights->known.type;
 	const TgNode *softmax;
+	TgValue *scores;
+	int rank;
 
 	/* PyTorch gives no weight at all to a query that may attend to nothing. */
 	if (guard != NULL)
@@ -208,17 +254,24 @@ match_weights(TgValue *weights, Match *match)
 		if (test == NULL || test->inputs[0] != weights || !tg_is_number(guard->inputs[1], 0))
 			return false;
 	}
-	softmax = tg_producer(weights, "Softmax");
-	return softmax != NULL && weights->uses == 1 + match->nan_as_zero &&
-		   weights->known.type.rank == rank &&
-		   tg_expect_axis(softmax, tg_node_int(softmax, "axis", -1), rank) == rank - 1 &&
-		   match_scores(softmax->inputs[0], match);
-}
+	if (weights->uses != 1 + match->nan_as_zero)
+		return false;
 
-static int64
-last_length(const TgValue *value)
-{
-	return value->known.type.dims[value->known.type.rank - 1];
+	/* The Softmax of an old opset sees its input as a matrix. */
+	if (tg_node_is_view(weights->producer))
+	{
+		weights = tg_behind_views(weights->producer->inputs[0]);
+		if (weights->uses != 1)
+			return false;
+	}
+	if ((softmax = tg_producer(weights, "Softmax")) == NULL)
+		return false;
+	rank = weights->known.type.rank;
+	scores = tg_behind_views(softmax->inputs[0]);
+	return tg_expect_axis(softmax, tg_node_int(softmax, "axis", -1), rank) == rank - 1 &&
+		   last_length(weights) == last_length(scores) &&
+		   tg_type_equal(&scores->known.type, type) && match_scores(scores, match) &&
+		   (match->masking == NULL || mask_is_readable(match, last_length(scores)));
 }
 
 static TgValue *
@@ -239,15 +292,15 @@ emit_attend(TgBuilder *builder, const TgNode *node, const Match *match)
 	List *attrs;
 	TgValue *result;
 
-	if (match->mask != NULL)
-		mask = operand_of(match->mask, TG_TYPE(0, batch, heads, queries, keys), true);
-	if (v.factor != 1 || (mask.view.steps[2] != 0 && mask.view.steps[3] != 1))
+	if (v.factor != 1)
 		return NULL;
+	if (match->masking != NULL)
+		mask = operand_of(emit_mask(builder, match), TG_TYPE(0, batch, heads, queries, keys), true);
 
 	attrs = list_make5(TG_ATTR_INTS_OF("shape", batch, heads, queries, keys, size, value_size),
 					   steps_attribute("q", &q), steps_attribute("k", &k), steps_attribute("v", &v),
 					   tg_attr_float("scale", (float) (match->scale * q.factor * k.factor)));
-	if (match->mask != NULL)
+	if (match->masking != NULL)
 		attrs = lappend(attrs, steps_attribute("mask", &mask));
 	if (match->nan_as_zero)
 		attrs = lappend(attrs, tg_attr_int("nan_as_zero", 1));

@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "ops/fused.h"
+#include "ops/conv.h"
 #include "session/passes/match.h"
 
 /* A node that is being added to, and the value as which the next node sees its output. */
@@ -40,7 +40,6 @@ find_host(const TgNode *guest, int input, Host *host)
 
 	if (value->uses != 1 || value->known.type.dtype != TG_FLOAT32 ||
 		!(tg_node_is(node, "Dense") || is_convolution(node) || tg_node_is(node, "Normalize")) ||
-		tg_node_has(node, "clamp") ||
 		!tg_type_equal(tg_input_type(guest, input), &guest->outputs[0]->known.type))
 		return false;
 	*host = (Host){node, &value->known.type, tg_input_type(guest, input), {0}, node->attrs};
@@ -168,6 +167,34 @@ match_clamp(const TgNode *node, float bounds[2])
 	return clamps && low <= high;
 }
 
+/* Whether the node takes the largest of each two by two places, and has such places to take. */
+static bool
+halves_images(const TgNode *node)
+{
+	TgImages images = tg_images_of(node, 0, TG_FLOAT_TYPES);
+	TgWindow w = tg_window_of(node, &images, NULL);
+
+	for (int axis = 1; axis < TG_WINDOW_AXES; axis++)
+		if (w.kernel[axis] != 2 || w.stride[axis] != 2 || w.dilation[axis] != 1 ||
+			w.pad[axis] != 0 || w.out[axis] != w.in[axis] / 2)
+			return false;
+	return images.axes == 2 && images.dtype == TG_FLOAT32;
+}
+
+static TgValue *
+fuse_pool(TgBuilder *builder, const TgNode *pool)
+{
+	const TgNode *node = tg_sole_producer(pool->inputs[0], "ConvChannelsLast");
+	const TgType *type = &pool->outputs[0]->known.type;
+	Host host = {node, type, type};
+
+	if (node == NULL || !halves_images(pool) || !tg_conv_can_pool(node))
+		return NULL;
+	memcpy(host.inputs, node->inputs, sizeof(TgValue *) * node->ninputs);
+	host.attrs = lappend(list_copy(node->attrs), tg_attr_int("pooled", 1));
+	return emit_host(builder, &host);
+}
+
 TgValue *
 tg_pass_fuse(TgBuilder *builder, const TgNode *node)
 {
@@ -175,14 +202,17 @@ tg_pass_fuse(TgBuilder *builder, const TgNode *node)
 	float bounds[2];
 	Host host;
 
+	if (tg_node_is(node, "MaxPoolChannelsLast"))
+		return fuse_pool(builder, node);
 	if (match_clamp(node, bounds) && find_host(node, 0, &host) &&
-		!tg_node_is(host.node, "Normalize"))
+		!tg_node_is(host.node, "Normalize") && !tg_node_has(host.node, "clamp"))
 	{
 		host.attrs = lappend(list_copy(host.attrs), tg_attr_floats("clamp", 2, bounds));
 		return emit_host(builder, &host);
 	}
 	for (int i = 0; i < 2 && (adds || tg_node_is(node, "Mul")); i++)
-		if (find_host(node, i, &host) &&
+		if (find_host(node, i, &host) && !tg_node_has(host.node, "clamp") &&
+			!tg_node_has(host.node, "pooled") &&
 			(adds ? take_term : take_factor)(builder, &host, node->inputs[1 - i]))
 			return emit_host(builder, &host);
 	return NULL;
