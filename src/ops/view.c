@@ -15,7 +15,8 @@
 #include "ops/view.h"
 
 #define TABLE_PIECES 256
-#define TILE_SIDE 256
+#define TINY_TILE 16
+#define TILE_WIDTH 256
 #define TILE_PIECES 4096
 
 struct TgCopy
@@ -108,6 +109,12 @@ choose_tile_axis(TgCopy *copy)
 	for (int axis = 0; axis < second; axis++)
 		if (in->steps[axis] != 0 && llabs(in->steps[axis]) < llabs(in->steps[densest]))
 			densest = axis;
+
+	/* A tiny tile would be all overhead, so any longer axis is better. */
+	for (int axis = 0; axis <= second; axis++)
+		if (in->dims[densest] * in->dims[second + 1] < TINY_TILE &&
+			in->dims[axis] > in->dims[densest])
+			densest = axis;
 	swap_axes(in->dims, densest, second);
 	swap_axes(in->steps, densest, second);
 	swap_axes(copy->out_steps, densest, second);
@@ -169,7 +176,7 @@ copy_tiles(const TgCopy *copy, char *out, const char *in)
 
 	/* Where the input is read in its own order anyway, tiles only bound the work. */
 	bool in_order = llabs(column_step) <= llabs(row_step) || row_step == 0;
-	int64 width = in_order ? TILE_PIECES : TILE_SIDE;
+	int64 width = in_order ? TILE_PIECES : TILE_WIDTH;
 	int64 height = TILE_PIECES / Min(width, columns);
 
 	for (int64 row = 0; row < rows; row += height)
