@@ -11,7 +11,6 @@
 #include "utils/builtins.h"
 
 #include "compat.h"
-#include "features/decimal.h"
 #include "features/json.h"
 #include "features/reader.h"
 #include "tensor/text.h"
@@ -50,6 +49,13 @@ read_as(Oid type, Datum value)
 	return tg_read_tensor(&reader, value);
 }
 
+static TgReader
+numeric_reader(TgDtype wanted)
+{
+	return (TgReader){NUMERICOID, TG_CONTAINER_NONE, TG_ELEMENT_NUMERIC,
+					  tg_dtype_is_integer(wanted)};
+}
+
 /* Only ISO 8601, whose meaning depends on no setting. */
 static bool
 read_time(const char *text, TgTensor *tensor)
@@ -70,17 +76,18 @@ read_time(const char *text, TgTensor *tensor)
 	return true;
 }
 
-bool
-tg_literal_read_number(const char *text, TgTensor *tensor)
+/* Digits, NaN, true or false, or a date or timestamp as to_json writes it. */
+static bool
+read_number(const char *text, const TgReader *numerics, TgTensor *tensor)
 {
 	bool truth;
 	char *end;
 
 	(void) strtod(text, &end);
 	if (end != text && end[strspn(end, SPACES)] == '\0')
-		*tensor = read_as(NUMERICOID,
-						  DirectFunctionCall3(numeric_in, CStringGetDatum(text),
-											  ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+		*tensor = tg_read_tensor(numerics, DirectFunctionCall3(numeric_in, CStringGetDatum(text),
+															   ObjectIdGetDatum(InvalidOid),
+															   Int32GetDatum(-1)));
 	else if (parse_bool(text, &truth))
 		*tensor = read_as(BOOLOID, BoolGetDatum(truth));
 	else
@@ -111,7 +118,7 @@ tg_literal_is_object(const char *text)
 
 /* The usual array, read without going through its text. False for any other. */
 static bool
-read_flat_numbers(JsonbContainer *array, TgTensor *tensor)
+read_flat_numbers(JsonbContainer *array, const TgReader *numerics, TgTensor *tensor)
 {
 	JsonbIterator *iterator = JsonbIteratorInit(array);
 	JsonbValue element;
@@ -122,7 +129,7 @@ read_flat_numbers(JsonbContainer *array, TgTensor *tensor)
 	while (JsonbIteratorNext(&iterator, &element, true) == WJB_ELEM)
 	{
 		if (element.type == jbvNumeric)
-			*next++ = tg_decimal_to_double(NumericGetDatum(element.val.numeric));
+			*next++ = tg_read_number(numerics, NumericGetDatum(element.val.numeric));
 		else if (element.type == jbvBool)
 			*next++ = element.val.boolean;
 		else if (element.type == jbvNull)
@@ -136,18 +143,20 @@ read_flat_numbers(JsonbContainer *array, TgTensor *tensor)
 bool
 tg_json_read(const JsonbValue *value, TgDtype wanted, TgTensor *tensor)
 {
+	TgReader numerics = numeric_reader(wanted);
+
 	switch (value->type)
 	{
 		case jbvNumeric:
-			*tensor = read_as(NUMERICOID, NumericGetDatum(value->val.numeric));
+			*tensor = tg_read_tensor(&numerics, NumericGetDatum(value->val.numeric));
 			return true;
 		case jbvBool:
 			*tensor = read_as(BOOLOID, BoolGetDatum(value->val.boolean));
 			return true;
 		case jbvString:
 			if (wanted != TG_STRING)
-				return tg_literal_read_number(
-					pnstrdup(value->val.string.val, value->val.string.len), tensor);
+				return read_number(pnstrdup(value->val.string.val, value->val.string.len),
+								   &numerics, tensor);
 			*tensor = (TgTensor){TG_SCALAR_TYPE(TG_STRING), palloc(sizeof(TgString))};
 			*(TgString *) tensor->data =
 				tg_string_from_server(value->val.string.val, value->val.string.len);
@@ -155,7 +164,7 @@ tg_json_read(const JsonbValue *value, TgDtype wanted, TgTensor *tensor)
 		default:
 			if (!JsonContainerIsArray(value->val.binary.data))
 				return false;
-			if (!read_flat_numbers(value->val.binary.data, tensor))
+			if (!read_flat_numbers(value->val.binary.data, &numerics, tensor))
 				*tensor = tg_literal_read_tensor(
 					JsonbToCString(NULL, value->val.binary.data, value->val.binary.len), wanted);
 			return true;

@@ -21,12 +21,6 @@ extern bool tg_json_read(const JsonbValue *value, TgDtype wanted, TgTensor *tens
 /* "a JSON object", for example. */
 extern char *tg_json_describe(const JsonbValue *value);
 
-/*
- * Text that stands for one number: digits, NaN, true or false, or a date or timestamp as to_json
- * writes it. False if it is none of these.
- */
-extern bool tg_literal_read_number(const char *text, TgTensor *tensor);
-
 /* A tensor's text form. */
 extern TgTensor tg_literal_read_tensor(const char *text, TgDtype wanted);
 

@@ -141,6 +141,7 @@ add_step(TgLayout *layout, const TgMatch *match, Oid type)
 	const TgInput *input = &layout->signature->inputs[step.input];
 	bool readable = choose_source(&step, type);
 
+	step.reader.integers = tg_dtype_is_integer(input->declared);
 	step.method = choose_method(&step, input, match);
 	if (!readable || !type_fits(&step, input))
 	{
@@ -175,6 +176,19 @@ find_single_columns(const TgColumns *columns)
 	return single;
 }
 
+static void
+fit_input(const TgLayout *layout, const TgInput *input, const TgType *given, TgType *type)
+{
+	if (tg_input_fit(input, given, type))
+		return;
+	if (given->rank == 1 && input->count >= 0 && layout->signature->ninputs == 1)
+		tg_match_wrong_count(layout->signature, given->dims[0]);
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("input \"%s\" takes shape %s, found %s", input->name, tg_input_shape_text(input),
+				   tg_shape_text(given)),
+			errhint("Pass one example, without the batch axis."));
+}
+
 TgLayout *
 tg_layout_create(const TgSignature *signature, const TgColumns *columns)
 {
@@ -199,8 +213,7 @@ tg_layout_create(const TgSignature *signature, const TgColumns *columns)
 		TgType given = TG_TYPE(TG_UNTYPED, count);
 
 		given.rank = count > 1 || signature->inputs[0].declared != TG_STRING;
-		if (!tg_input_fit(&signature->inputs[0], &given, &layout->types[0]))
-			tg_match_wrong_count(signature, count);
+		fit_input(layout, &signature->inputs[0], &given, &layout->types[0]);
 	}
 	pfree(matches);
 	pfree(single);
@@ -265,19 +278,6 @@ read_value(const Step *step, Datum value, const TgTarget *target, TgTensor *tens
 	return true;
 }
 
-static void
-fit_input(const TgLayout *layout, const TgInput *input, const TgTensor *tensor, TgType *type)
-{
-	if (tg_input_fit(input, &tensor->type, type))
-		return;
-	if (tensor->type.rank == 1 && layout->signature->ninputs == 1)
-		tg_match_wrong_count(layout->signature, tensor->type.dims[0]);
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("input \"%s\" takes shape %s, found %s", input->name, tg_input_shape_text(input),
-				   tg_shape_text(&tensor->type)),
-			errhint("Pass one example, without the batch axis."));
-}
-
 static bool
 read_open_inputs(TgLayout *layout)
 {
@@ -289,7 +289,7 @@ read_open_inputs(TgLayout *layout)
 			continue;
 		if (!layout->nulls[step->column] &&
 			read_value(step, layout->values[step->column], &target, &step->whole))
-			fit_input(layout, target.input, &step->whole, &layout->types[step->input]);
+			fit_input(layout, target.input, &step->whole.type, &layout->types[step->input]);
 		else
 			return false;
 	}
@@ -409,7 +409,7 @@ write_whole(const TgLayout *layout, const Step *step, char *const *inputs)
 	if (layout->nulls[step->column] ||
 		!read_value(step, layout->values[step->column], &target, &tensor))
 		return tg_target_store_null(&target, layout->signature->null_string);
-	fit_input(layout, target.input, &tensor, &type);
+	fit_input(layout, target.input, &tensor.type, &type);
 	return tg_target_store(&target, &tensor, 0);
 }
 

@@ -86,8 +86,7 @@ tg_reader_init(TgReader *reader, Oid type)
 	Form_pg_type form;
 	bool readable = true;
 
-	reader->type = type;
-	reader->container = TG_CONTAINER_NONE;
+	*reader = (TgReader){.type = type, .container = TG_CONTAINER_NONE};
 	for (int i = 0; i < (int) lengthof(built_in_types); i++)
 		if (built_in_types[i].type == type)
 		{
@@ -131,6 +130,20 @@ date_seconds(DateADT value)
 	return ((double) value + EPOCH_DAYS) * SECS_PER_DAY;
 }
 
+static double
+read_integer_numeric(Datum value)
+{
+	double number = tg_decimal_to_double(value);
+	int64 integer;
+
+	if (fabs(number) < 0x1p63 && number == trunc(number) && !tg_decimal_to_integer(value, &integer))
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("expected an integer, found %s",
+					   DatumGetCString(DirectFunctionCall1(numeric_out, value))),
+				errhint("Round it first if that is what you mean."));
+	return number;
+}
+
 double
 tg_read_number(const TgReader *reader, Datum value)
 {
@@ -149,7 +162,7 @@ tg_read_number(const TgReader *reader, Datum value)
 		case TG_ELEMENT_BOOL:
 			return DatumGetBool(value);
 		case TG_ELEMENT_NUMERIC:
-			return tg_decimal_to_double(value);
+			return reader->integers ? read_integer_numeric(value) : tg_decimal_to_double(value);
 		case TG_ELEMENT_DATE:
 			return date_seconds(DatumGetDateADT(value));
 		case TG_ELEMENT_TIMESTAMP:

@@ -48,6 +48,7 @@ typedef struct TgReader
 	Oid type; /* with domains looked through */
 	TgContainer container;
 	TgElement element;
+	bool integers; /* the caller may set this: refuse a numeric that would only round to one */
 } TgReader;
 
 /* False if values of this type cannot be features. */

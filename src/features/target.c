@@ -15,7 +15,7 @@
 #include "tensor/convert.h"
 #include "tensor/text.h"
 
-/* Above this a float64 may be another integer than the one that was meant. */
+/* From here on a float64 may be another integer than the one that was meant. */
 #define MAX_EXACT_INTEGER 0x1p53
 
 char *
@@ -54,7 +54,7 @@ store_integer(TgTensor *destination, const TgTensor *tensor, int64 index)
 	{
 		double value = tg_tensor_get_double(tensor, index);
 
-		if (value != (double) integer || fabs(value) > MAX_EXACT_INTEGER)
+		if (value != (double) integer || fabs(value) >= MAX_EXACT_INTEGER)
 			return false;
 	}
 	return tg_tensor_set_integer(destination, 0, integer < 0,

@@ -82,12 +82,6 @@ typedef struct BatchState
 static const CustomScanMethods plan_methods;
 static const CustomExecMethods exec_methods;
 
-static List *
-private_of(const BatchState *state)
-{
-	return ((const CustomScan *) state->scan.ss.ps.plan)->custom_private;
-}
-
 /* The executor would have checked this for the call that the node stands in for. */
 static void
 check_may_execute(Oid function)
@@ -422,45 +416,50 @@ tg_batch_node_create(const TgDemand *demand, int qual_calls)
 	return plan;
 }
 
-typedef struct Start
+typedef struct Nodes
 {
-	bool all_rows;
-	List *hash_joins; /* above the node that is being visited */
-} Start;
+	List *batches;
+	List *hash_joins;
+} Nodes;
+
+static bool
+find_nodes(PlanState *node, void *context)
+{
+	Nodes *nodes = context;
+
+	if (IsA(node, CustomScanState) && ((CustomScanState *) node)->methods == &exec_methods)
+		nodes->batches = lappend(nodes->batches, node);
+	if (IsA(node, HashJoinState))
+		nodes->hash_joins = lappend(nodes->hash_joins, node);
+	return planstate_tree_walker(node, find_nodes, context);
+}
 
 static void
-start_node(BatchState *state, const Start *start)
+start_node(BatchState *state, bool all_rows, const List *hash_joins)
 {
-	List *ids = list_copy_tail(private_of(state), PRIVATE_HASH_JOINS);
+	List *demand = ((const CustomScan *) state->scan.ss.ps.plan)->custom_private;
+	List *ids = list_copy_tail(demand, PRIVATE_HASH_JOINS);
 	ListCell *cell;
 
-	state->all_rows = start->all_rows || !list_nth_int(private_of(state), PRIVATE_STREAMING);
-	foreach(cell, start->hash_joins)
+	state->all_rows = all_rows || !list_nth_int(demand, PRIVATE_STREAMING);
+	foreach(cell, hash_joins)
 		if (list_member_int(ids, ((PlanState *) lfirst(cell))->plan->plan_node_id))
 			state->hash_joins = list_append_unique_ptr(state->hash_joins, lfirst(cell));
 	list_free(ids);
 }
 
-static bool
-start_nodes(PlanState *node, void *context)
-{
-	Start *start = context;
-
-	if (IsA(node, CustomScanState) && ((CustomScanState *) node)->methods == &exec_methods)
-		start_node((BatchState *) node, start);
-	if (IsA(node, HashJoinState))
-		start->hash_joins = lappend(start->hash_joins, node);
-	planstate_tree_walker(node, start_nodes, context);
-	if (IsA(node, HashJoinState))
-		start->hash_joins = list_delete_last(start->hash_joins);
-	return false;
-}
-
+/* This runs at every fetch from a statement that is read in parts, so it frees what it can. */
 void
 tg_batch_nodes_start(PlanState *top, bool all_rows)
 {
 	MemoryContext previous = MemoryContextSwitchTo(top->state->es_query_cxt);
+	Nodes nodes = {0};
+	ListCell *cell;
 
-	start_nodes(top, &(Start){all_rows, NIL});
+	find_nodes(top, &nodes);
+	foreach(cell, nodes.batches)
+		start_node(lfirst(cell), all_rows, nodes.hash_joins);
+	list_free(nodes.batches);
+	list_free(nodes.hash_joins);
 	MemoryContextSwitchTo(previous);
 }

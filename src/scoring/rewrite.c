@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "features/scorer.h"
+#include "scoring/pushdown.h"
 #include "scoring/rewrite.h"
 #include "scoring/split.h"
 
@@ -80,7 +81,8 @@ note_cte_scan(Rewrite *rewrite, const CteScan *scan, const TgDemand *demand)
 	if (!rewrite->scanned[scan->ctePlanId - 1])
 		*noted = every_row;
 	rewrite->scanned[scan->ctePlanId - 1] = true;
-	noted->all &= demand->all && demand->hash_joins == NIL;
+	noted->all &= demand->all;
+	noted->hash_joins = list_union_int(noted->hash_joins, demand->hash_joins);
 	noted->streaming |= demand->streaming;
 }
 
@@ -115,8 +117,8 @@ rewrite_plan(Rewrite *rewrite, Plan *plan, TgDemand demand)
 		split->lefttree = rewrite_plan(rewrite, split->lefttree, demand);
 		return split;
 	}
-	if (IsA(plan, Agg) && child_demand(plan, 0, demand).all &&
-		(split = tg_split_aggregates(&rewrite->statement, (Agg *) plan)) != NULL)
+	if (child_demand(plan, 0, demand).all &&
+		(split = tg_push_calls_down(&rewrite->statement, plan)) != NULL)
 		plan = split;
 	if (IsA(plan, CteScan))
 		note_cte_scan(rewrite, (CteScan *) plan, &demand);

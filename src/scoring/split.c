@@ -24,6 +24,7 @@
 /* A node is worth batching at this many rows, or at a cost that dwarfs setting a batch up. */
 #define MIN_ROWS 8
 #define MIN_COST 100
+#define MIN_SCAN_COST 5
 
 typedef struct Split
 {
@@ -37,10 +38,9 @@ typedef struct Split
 bool
 tg_split_pays(const Plan *plan)
 {
-	/* The rows that a qual scores are not the ones that the estimate counts. */
-	return plan->plan_rows >= MIN_ROWS || plan->total_cost >= MIN_COST ||
-		   (IsA(plan, SeqScan) && plan->qual != NIL &&
-			tg_calls_certain(NIL, (Node *) plan->qual) != NIL);
+	/* A filter's estimate is often far off, and does not count the rows that it scores itself. */
+	return plan->plan_rows >= MIN_ROWS ||
+		   plan->total_cost >= (IsA(plan, SeqScan) ? MIN_SCAN_COST : MIN_COST);
 }
 
 static bool

@@ -17,7 +17,4 @@ extern bool tg_split_pays(const Plan *plan);
  */
 extern Plan *tg_split_plan(TgStatement *statement, const Plan *plan, const TgDemand *demand);
 
-/* An Agg whose child computes the calls in its aggregates' arguments. NULL if there are none. */
-extern Plan *tg_split_aggregates(TgStatement *statement, const Agg *agg);
-
 #endif /* TG_SCORING_SPLIT_H */

@@ -91,7 +91,7 @@ CREATE FUNCTION any_query() RETURNS text LANGUAGE sql AS $body$
         'SELECT u.g FROM u WHERE EXISTS (SELECT FROM %3$s WHERE r.g = u.g AND r.k < 10 AND %1$s > 0.6)',
         'WITH s AS MATERIALIZED (SELECT r.id, %1$s AS y FROM %3$s WHERE %4$s) SELECT * FROM s JOIN s s2 USING (id)',
         'SELECT %1$s FROM %3$s WHERE %4$s UNION ALL SELECT %2$s FROM %3$s',
-        'SELECT r.id, generate_series(1, 2), %1$s FROM %3$s WHERE %4$s'),
+        'SELECT r.id, unnest(ARRAY[%1$s, 1]), %2$s FROM %3$s WHERE %4$s'),
         any_call(), any_call(), pick('t r', 't r', 'p r', 'w r', '(SELECT * FROM t OFFSET 0) r'),
         pick('true', 'r.k < 10', 'r.k < 10', 'r.g = 2 AND r.k <> 10', 'r.id BETWEEN 50 AND 350', 'r.id < 0'))
 $body$;
@@ -140,7 +140,7 @@ SET jit = off;
 SET max_parallel_workers_per_gather = 0;
 CREATE TABLE serial AS SELECT * FROM queries, compare(query, plans);
 SELECT query, plans FROM serial WHERE NOT same;
-SELECT count(*) FILTER (WHERE plan LIKE '%"Predict"%') > 190 AS most_are_batched,
+SELECT count(*) FILTER (WHERE plan LIKE '%"Predict"%') > 180 AS most_are_batched,
        count(*) FILTER (WHERE expected LIKE 'error%') BETWEEN 5 AND 60 AS some_raise,
        array_agg(DISTINCT expected) FILTER (WHERE expected LIKE 'error%') AS errors
 FROM serial;

@@ -1,6 +1,6 @@
 /*
- * aggregates.c
- *	  Moving the calls in aggregates' arguments down to where the rows come from.
+ * pushdown.c
+ *	  Moving calls down from the arguments of aggregates and of set-returning functions.
  *
  * They become entries of the child's target list, which a batch node can then take over. They go
  * through an Append, so that each partition's scan is read directly.
@@ -14,29 +14,30 @@
 #include "optimizer/clauses.h"
 
 #include "scoring/calls.h"
+#include "scoring/pushdown.h"
 #include "scoring/split.h"
 
 typedef struct Pushdown
 {
 	List *calls;
-	bool in_aggregate;
-	List *targetlist; /* what the Agg needs, in terms of its old child's columns */
+	bool per_input_row; /* what is being visited runs for a row of the child */
+	List *targetlist;	/* what the parent needs, in terms of its old child's columns */
 } Pushdown;
 
 static Node *
 refer_to_child(Node *node, void *context)
 {
 	Pushdown *pushdown = context;
-	bool was_in_aggregate = pushdown->in_aggregate;
+	bool outside = pushdown->per_input_row;
 
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, Var) ||
-		(pushdown->in_aggregate && IsA(node, FuncExpr) && list_member(pushdown->calls, node)))
+		(pushdown->per_input_row && IsA(node, FuncExpr) && list_member(pushdown->calls, node)))
 		return (Node *) tg_targetlist_add(&pushdown->targetlist, (Expr *) node, OUTER_VAR);
-	pushdown->in_aggregate |= IsA(node, Aggref);
+	pushdown->per_input_row |= IsA(node, Aggref);
 	node = expression_tree_mutator(node, refer_to_child, context);
-	pushdown->in_aggregate = was_in_aggregate;
+	pushdown->per_input_row = outside;
 	return node;
 }
 
@@ -84,9 +85,10 @@ pass_on(const List *targetlist)
 	return passed;
 }
 
-/* A plan that gives the target list, which is in terms of plan's columns and uses agg's params. */
+/* A plan that gives the target list, which is in terms of plan's columns and parent's parameters.
+ */
 static Plan *
-project(TgStatement *statement, Plan *plan, List *targetlist, const Plan *agg)
+project(TgStatement *statement, Plan *plan, List *targetlist, const Plan *parent)
 {
 	Plan *result;
 
@@ -98,7 +100,7 @@ project(TgStatement *statement, Plan *plan, List *targetlist, const Plan *agg)
 		ListCell *cell;
 
 		foreach(cell, tg_plan_children(plan))
-			children = lappend(children, project(statement, lfirst(cell), targetlist, agg));
+			children = lappend(children, project(statement, lfirst(cell), targetlist, parent));
 		result = tg_plan_with_children(plan, children);
 		result->targetlist = pass_on(targetlist);
 	}
@@ -113,43 +115,67 @@ project(TgStatement *statement, Plan *plan, List *targetlist, const Plan *agg)
 		tg_plan_place_above(statement, result, plan);
 		result->targetlist = targetlist;
 	}
-	result->extParam = bms_union(result->extParam, agg->allParam);
-	result->allParam = bms_union(result->allParam, agg->allParam);
+	result->extParam = bms_union(result->extParam, parent->allParam);
+	result->allParam = bms_union(result->allParam, parent->allParam);
 	return result;
 }
 
-Plan *
-tg_split_aggregates(TgStatement *statement, const Agg *agg)
+static List *
+find_calls(const Plan *plan)
 {
-	Plan *child = agg->plan.lefttree;
-	Pushdown pushdown = {0};
-	List *columns;
-	Agg *copy;
+	List *calls = NIL;
+	ListCell *cell;
 
-	if (!tg_split_pays(child))
-		return NULL;
-	pushdown.calls = tg_calls_aggregated(NIL, (Node *) agg->plan.targetlist);
-	pushdown.calls = tg_calls_aggregated(pushdown.calls, (Node *) agg->plan.qual);
-	if (pushdown.calls == NIL || !tg_plan_is_pure(statement, child))
-		return NULL;
+	if (IsA(plan, Agg))
+		return tg_calls_aggregated(tg_calls_aggregated(NIL, (Node *) plan->targetlist),
+								   (Node *) plan->qual);
+	foreach(cell, plan->targetlist)
+	{
+		FuncExpr *entry = (FuncExpr *) lfirst_node(TargetEntry, cell)->expr;
 
-	copy = (Agg *) tg_plan_copy(&agg->plan);
-	columns = pass_on(child->targetlist);
+		if (IsA(entry, FuncExpr) && entry->funcretset)
+			calls = tg_calls_certain(calls, (Node *) entry->args);
+	}
+	return calls;
+}
+
+static void
+renumber_groups(Agg *agg, Pushdown *pushdown)
+{
+	List *columns = pass_on(agg->plan.lefttree->targetlist);
+	const AttrNumber *old = agg->grpColIdx;
 
 	/* Grouping sets refer to the child's columns from many places, so all stay where they are. */
 	if (agg->groupingSets != NIL)
-		pushdown.targetlist = list_copy(columns);
-	copy->grpColIdx = palloc(sizeof(AttrNumber) * agg->numCols);
+		pushdown->targetlist = list_copy(columns);
+	agg->grpColIdx = palloc(sizeof(AttrNumber) * agg->numCols);
 	for (int i = 0; i < agg->numCols; i++)
 	{
-		Expr *column = list_nth_node(TargetEntry, columns, agg->grpColIdx[i] - 1)->expr;
+		Expr *column = list_nth_node(TargetEntry, columns, old[i] - 1)->expr;
 
-		copy->grpColIdx[i] = tg_targetlist_add(&pushdown.targetlist, column, OUTER_VAR)->varattno;
+		agg->grpColIdx[i] = tg_targetlist_add(&pushdown->targetlist, column, OUTER_VAR)->varattno;
 	}
-	copy->plan.targetlist = (List *) refer_to_child((Node *) agg->plan.targetlist, &pushdown);
-	copy->plan.qual = (List *) refer_to_child((Node *) agg->plan.qual, &pushdown);
+}
+
+Plan *
+tg_push_calls_down(TgStatement *statement, const Plan *plan)
+{
+	Pushdown pushdown = {.per_input_row = IsA(plan, ProjectSet)};
+	Plan *copy;
+
+	if (!(IsA(plan, Agg) || IsA(plan, ProjectSet)) || !tg_split_pays(plan->lefttree))
+		return NULL;
+	pushdown.calls = find_calls(plan);
+	if (pushdown.calls == NIL || !tg_plan_is_pure(statement, plan->lefttree))
+		return NULL;
+
+	copy = tg_plan_copy(plan);
+	if (IsA(copy, Agg))
+		renumber_groups((Agg *) copy, &pushdown);
+	copy->targetlist = (List *) refer_to_child((Node *) plan->targetlist, &pushdown);
+	copy->qual = (List *) refer_to_child((Node *) plan->qual, &pushdown);
 	if (list_length(pushdown.targetlist) > MaxTupleAttributeNumber)
 		return NULL;
-	copy->plan.lefttree = project(statement, child, pushdown.targetlist, &agg->plan);
-	return &copy->plan;
+	copy->lefttree = project(statement, plan->lefttree, pushdown.targetlist, plan);
+	return copy;
 }
