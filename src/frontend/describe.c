@@ -208,9 +208,10 @@ weight_inputs(const TgNode *node)
 	if (tg_import_op_in(node, "Gather"))
 		return 0x1;
 
-	/* A bias. */
+	/* A bias. A convolution may be followed by a change of layout. */
 	for (int i = 0; i < 2 && tg_import_op_in(node, "Add"); i++)
-		if (tg_import_op_in(tg_import_origin(node->inputs[i])->producer, "MatMul Conv"))
+		if (tg_import_op_in(tg_import_origin(node->inputs[i])->producer,
+							"MatMul Conv Einsum Transpose Pad"))
 			return 0x3;
 	return 0;
 }
@@ -233,7 +234,9 @@ tg_import_mark_weights(TgGraph *graph)
 			if (value == NULL || !(weights & 1))
 				continue;
 			for (int hops = 0;
-				 hops < 3 && tg_import_op_in(value->producer, "Identity Transpose Reshape"); hops++)
+				 hops < 4 &&
+				 tg_import_op_in(value->producer, "Identity Transpose Reshape Squeeze Unsqueeze");
+				 hops++)
 				value = value->producer->inputs[0];
 			if (tg_value_is_constant(value) && tg_dtype_is_float(value->known.type.dtype) &&
 				value->known.type.rank > 0)

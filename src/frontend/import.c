@@ -6,10 +6,12 @@
 
 #include "common/string.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 
 #include "frontend/booster.h"
 #include "frontend/import.h"
 #include "frontend/onnx/convert.h"
+#include "frontend/tensorflow/convert.h"
 #include "model/model.h"
 #include "session/pass.h"
 
@@ -18,6 +20,7 @@ static const TgImporter *const importers[] = {
 	&tg_xgboost_importer,
 	&tg_lightgbm_importer,
 	&tg_onnx_importer,
+	&tg_tensorflow_importer,
 };
 
 #define FORMATS                                                                                    \
@@ -47,11 +50,12 @@ recognise(const TgFile *file)
 static int
 compare_names(const ListCell *a, const ListCell *b)
 {
+	CHECK_FOR_INTERRUPTS();
 	return strcmp(lfirst(a), lfirst(b));
 }
 
-static char *
-join_names(List *names)
+char *
+tg_import_join_names(List *names)
 {
 	StringInfoData text;
 	ListCell *cell;
@@ -115,7 +119,7 @@ choose_file(TgFileSet *files)
 		if (models != NIL)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("the files hold more than one model"),
-					errdetail("Each of these is one: %s.", join_names(models)),
+					errdetail("Each of these is one: %s.", tg_import_join_names(models)),
 					errhint("Import them one at a time."));
 	}
 	foreach(cell, paths)
@@ -126,7 +130,7 @@ choose_file(TgFileSet *files)
 			tg_file_refuse_mistake(file);
 	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("none of the files is a model"),
-			paths ? errdetail("The files are: %s.", join_names(paths))
+			paths ? errdetail("The files are: %s.", tg_import_join_names(paths))
 				  : errdetail("There are no files."),
 			errhint(FORMATS));
 }
@@ -147,13 +151,8 @@ tg_import(TgFileSet *files, const Jsonb *options)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("model file is of an unknown format"), errhint(FORMATS));
 	}
-	if (strcmp(importer->name, "tensorflow") != 0 &&
-		(tg_option_given(options, "tags") || tg_option_given(options, "signature")))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("options \"tags\" and \"signature\" are only for a TensorFlow SavedModel"));
-	if (importer != &tg_lightgbm_importer && tg_option_given(options, "categorical"))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"categorical\" is only for a LightGBM model"));
+	if (importer != &tg_tensorflow_importer)
+		tg_import_refuse_signature(&import);
 
 	import.builder = tg_builder_create();
 	import.meta = palloc0(sizeof(TgMeta));
@@ -215,6 +214,14 @@ tg_import_refuse_ops(List *ops, const char *hint)
 	if (ops != NIL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg_plural("model has an unsupported op: %s", "model has unsupported ops: %s",
-							  list_length(ops), join_names(ops)),
+							  list_length(ops), tg_import_join_names(ops)),
 				errhint("%s", hint));
+}
+
+void
+tg_import_refuse_signature(const TgImport *import)
+{
+	if (tg_option_given(import->options, "tags") || tg_option_given(import->options, "signature"))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("options \"tags\" and \"signature\" are only for a TensorFlow SavedModel"));
 }

@@ -29,6 +29,15 @@ extern int64 tg_import_stand_in(const List *inputs);
 extern List *tg_import_note_unsupported(List *ops, const char *name);
 extern void tg_import_refuse_ops(List *ops, const char *hint);
 
+/* Sorts UTF-8 names, and lists them for a message. */
+extern char *tg_import_join_names(List *names);
+
+/* Raises an error if the options ask for a part of a SavedModel. */
+extern void tg_import_refuse_signature(const TgImport *import);
+
+/* A cast to one of ONNX's element types. Halves are held as float32, but are rounded as halves. */
+extern TgValue *tg_import_emit_cast(TgBuilder *builder, TgValue *value, int code);
+
 /* Marks as trainable the constants that serve as a layer's weights. */
 extern void tg_import_mark_weights(TgGraph *graph);
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -16,6 +17,9 @@ tg_import_find_value(TgGraph *graph, const char *key, const char *name)
 	TgValue *value = tg_graph_find(graph, name);
 	ListCell *cell;
 
+	/* TensorFlow's name for a node's first output. */
+	if (value == NULL && pg_str_endswith(name, ":0"))
+		value = tg_graph_find(graph, pnstrdup(name, strlen(name) - 2));
 	foreach(cell, graph->nodes)
 	{
 		const TgNode *node = lfirst(cell);

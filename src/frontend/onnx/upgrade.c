@@ -400,51 +400,14 @@ upgrade_label_encoder(Upgrade *upgrade)
 	node->op_type = "CategoryMapper";
 }
 
-static TgValue *
-emit_where_below(TgBuilder *builder, TgValue *size, double limit, TgValue *below, TgValue *above)
-{
-	return tg_emit(builder, "Where",
-				   tg_emit(builder, "Less", size, tg_builder_scalar(builder, TG_FLOAT32, limit)),
-				   below, above);
-}
-
-/*
- * Halves are held as float32, but a cast to one still rounds. Veltkamp's splitting does that for
- * normal numbers, and adding 0.75, whose last place is a float16's smallest, for the subnormal
- * ones.
- */
 static void
 upgrade_cast(Upgrade *upgrade)
 {
-	TgBuilder *builder = upgrade->builder;
 	int64 to = tg_node_int(upgrade->node, "to", TG_UNTYPED);
-	TgValue *x;
-	TgValue *size;
-	TgValue *scaled;
-	TgValue *rounded;
-	TgValue *shift;
 
-	if (to != TG_ONNX_FLOAT16 && to != TG_ONNX_BFLOAT16)
-		return;
-	x = tg_emit_cast(builder, input(upgrade->node, 0), TG_FLOAT32);
-	size = tg_emit(builder, "Abs", x);
-	scaled = tg_emit(
-		builder, "Mul", x,
-		tg_builder_scalar(builder, TG_FLOAT32, (to == TG_ONNX_FLOAT16 ? 0x1p13 : 0x1p16) + 1));
-	rounded = tg_emit(builder, "Add", tg_emit(builder, "Sub", x, scaled), scaled);
-	if (to == TG_ONNX_BFLOAT16)
-	{
-		/* Beyond this the scaling would overflow. */
-		upgrade->outputs[0] = emit_where_below(builder, size, 0x1p110, rounded, x);
-		return;
-	}
-	shift = tg_builder_scalar(builder, TG_FLOAT32, 0.75);
-	rounded = emit_where_below(builder, size, 0x1p-14,
-							   tg_emit(builder, "Sub", tg_emit(builder, "Add", x, shift), shift),
-							   rounded);
-	upgrade->outputs[0] = emit_where_below(
-		builder, size, 65520, rounded,
-		tg_emit(builder, "Mul", x, tg_builder_scalar(builder, TG_FLOAT32, 0x1p127)));
+	if (to == TG_ONNX_FLOAT16 || to == TG_ONNX_BFLOAT16)
+		upgrade->outputs[0] =
+			tg_import_emit_cast(upgrade->builder, input(upgrade->node, 0), (int) to);
 }
 
 static void
