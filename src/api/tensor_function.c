@@ -43,8 +43,9 @@ typedef struct Argument
 	Oid type;
 	int16 length;
 	bool by_value;
-	bool is_array;		/* of tensors, for an operand */
-	NullableDatum last; /* of a named argument: what the formula was made for */
+	bool is_array;		  /* of tensors, for an operand */
+	bool is_fixed_number; /* an operand that is the same for every row */
+	NullableDatum last;	  /* of that, or of a named argument: what the formula is for */
 } Argument;
 
 typedef struct Site
@@ -134,14 +135,49 @@ argument_text(const Argument *argument)
 	return OidOutputFunctionCall(output, value);
 }
 
+static inline bool
+is_number(Oid type)
+{
+	return type == FLOAT8OID || type == INT8OID || type == INT4OID;
+}
+
+/* A plain number takes the tensor's element type, unless that is of a lower kind. */
+static TgTensor
+number_operand(Oid type, Datum datum, TgDtype beside)
+{
+	TgTensor number = {TG_SCALAR_TYPE(type == FLOAT8OID ? TG_FLOAT64 : TG_INT64),
+					   palloc(sizeof(int64))};
+
+	if (type == FLOAT8OID)
+		*(double *) number.data = DatumGetFloat8(datum);
+	else
+		*(int64 *) number.data = type == INT4OID ? DatumGetInt32(datum) : DatumGetInt64(datum);
+	if (tg_dtype_is_float(beside) || (tg_dtype_is_integer(beside) && type != FLOAT8OID))
+		return tg_tensor_convert(&number, beside);
+	return number;
+}
+
 static TgValue *
 emit_function(TgBuilder *builder, int ninputs, TgValue **inputs, void *data)
 {
 	const Site *site = data;
 	TgInvocation invocation = {builder, tg_op_lookup(site->name, NIL)};
 	const char *op_name = invocation.op->name;
+	TgValue **operands = palloc(ninputs * sizeof(TgValue *));
 
-	set_operands(&invocation, site->promotion, ninputs, inputs);
+	/* An op may do better for knowing a number, as Pow does for 2. */
+	memcpy(operands, inputs, ninputs * sizeof(TgValue *));
+	for (int i = 0; i < site->narguments; i++)
+	{
+		const Argument *argument = &site->arguments[i];
+		TgTensor number;
+
+		if (!argument->is_fixed_number)
+			continue;
+		number = number_operand(argument->type, argument->last.value, inputs[i]->known.type.dtype);
+		operands[i] = tg_builder_constant(builder, &number);
+	}
+	set_operands(&invocation, site->promotion, ninputs, operands);
 	for (int i = 0; i < site->narguments; i++)
 	{
 		const Argument *argument = &site->arguments[i];
@@ -160,6 +196,19 @@ emit_function(TgBuilder *builder, int ninputs, TgValue **inputs, void *data)
 			tg_emit_reshape(builder, input, TG_TYPE(TG_UNTYPED, tg_type_count(&input->known.type)));
 	}
 	return tg_invocation_emit(&invocation, 1)[0];
+}
+
+/* Not a parameter: PL/pgSQL's variables change under one call site. */
+static bool
+is_constant_argument(const FmgrInfo *flinfo, int argument)
+{
+	const Node *call = flinfo->fn_expr;
+	const List *arguments = call == NULL		  ? NIL
+							: IsA(call, FuncExpr) ? ((const FuncExpr *) call)->args
+							: IsA(call, OpExpr)	  ? ((const OpExpr *) call)->args
+												  : NIL;
+
+	return argument < list_length(arguments) && IsA(list_nth(arguments, argument), Const);
 }
 
 static Site *
@@ -188,6 +237,8 @@ create_site(FmgrInfo *flinfo, Promotion promotion, TgRecipe recipe)
 		argument->name = names != NULL && names[i][0] != '\0' ? names[i] : NULL;
 		argument->type = types[i];
 		argument->is_array = type_is_array(types[i]);
+		argument->is_fixed_number =
+			argument->name == NULL && is_number(types[i]) && is_constant_argument(flinfo, i);
 		argument->last.isnull = true;
 		get_typlenbyval(types[i], &argument->length, &argument->by_value);
 	}
@@ -221,28 +272,6 @@ remember(Site *site, Argument *argument, NullableDatum given, MemoryContext cont
 		pfree(DatumGetPointer(last.value));
 }
 
-static inline bool
-is_number(Oid type)
-{
-	return type == FLOAT8OID || type == INT8OID || type == INT4OID;
-}
-
-/* A plain number takes the tensor's element type, unless that is of a lower kind. */
-static TgTensor
-number_operand(Oid type, Datum datum, TgDtype beside)
-{
-	TgTensor number = {TG_SCALAR_TYPE(type == FLOAT8OID ? TG_FLOAT64 : TG_INT64),
-					   palloc(sizeof(int64))};
-
-	if (type == FLOAT8OID)
-		*(double *) number.data = DatumGetFloat8(datum);
-	else
-		*(int64 *) number.data = type == INT4OID ? DatumGetInt32(datum) : DatumGetInt64(datum);
-	if (tg_dtype_is_float(beside) || (tg_dtype_is_integer(beside) && type != FLOAT8OID))
-		return tg_tensor_convert(&number, beside);
-	return number;
-}
-
 static Datum
 call_function(FunctionCallInfo fcinfo, Promotion promotion)
 {
@@ -260,9 +289,11 @@ call_function(FunctionCallInfo fcinfo, Promotion promotion)
 
 		if (PG_ARGISNULL(i) && (argument->name == NULL || i < site->nrequired))
 			PG_RETURN_NULL();
-		if (argument->name != NULL)
+		if (argument->name != NULL || argument->is_fixed_number)
 			remember(site, argument, fcinfo->args[i], fcinfo->flinfo->fn_mcxt);
-		else if (argument->is_array)
+		if (argument->name != NULL)
+			continue;
+		if (argument->is_array)
 			inputs = tg_tensors_from_array(PG_GETARG_DATUM(i), &ninputs);
 		else if (is_number(argument->type))
 			ninputs++;

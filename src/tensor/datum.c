@@ -168,7 +168,7 @@ static Datum
 allocate(const TgType *type, size_t bytes, void **data)
 {
 	size_t offset = elements_offset(type->dtype, type->rank);
-	Stored *stored = palloc(offset + bytes);
+	Stored *stored = tg_memory_advise(palloc(offset + bytes), offset + bytes);
 
 	*data = (char *) stored + offset;
 	memset((char *) *data - sizeof(int32), 0, sizeof(int32)); /* padding, if there is any */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include <math.h>
+#include <sys/mman.h>
 
 #include "lib/stringinfo.h"
 #include "utils/memutils.h"
@@ -182,13 +183,29 @@ tg_memory_check(double bytes)
 }
 
 void *
+tg_memory_advise(void *memory, size_t bytes)
+{
+#ifdef MADV_HUGEPAGE
+	const size_t huge_page = (size_t) 2 * 1024 * 1024;
+	uintptr_t start = TYPEALIGN(huge_page, memory);
+	uintptr_t end = TYPEALIGN_DOWN(huge_page, (char *) memory + bytes);
+
+	if (bytes >= 2 * huge_page)
+		(void) madvise((void *) start, end - start, MADV_HUGEPAGE);
+#endif
+	return memory;
+}
+
+void *
 tg_memory_allocate(size_t bytes)
 {
+	void *memory;
+
 	tg_memory_check((double) bytes);
 	if (bytes < TG_ALIGNMENT)
 		return palloc(bytes);
-	return (void *) TYPEALIGN(TG_ALIGNMENT,
-							  MemoryContextAllocHuge(CurrentMemoryContext, bytes + TG_ALIGNMENT));
+	memory = MemoryContextAllocHuge(CurrentMemoryContext, bytes + TG_ALIGNMENT);
+	return tg_memory_advise((void *) TYPEALIGN(TG_ALIGNMENT, memory), bytes);
 }
 
 TgTensor *

@@ -84,6 +84,9 @@ extern char *tg_type_text(const TgType *type);
 /* Raises an error if one piece of work may not hold this many bytes. */
 extern void tg_memory_check(double bytes);
 
+/* Asks for huge pages for large, fresh memory: its page faults would outweigh the arithmetic. */
+extern void *tg_memory_advise(void *memory, size_t bytes);
+
 /* Aligned, uninitialised and within tgraph.work_mem. It is freed with its context, not pfree. */
 extern void *tg_memory_allocate(size_t bytes);
 
