@@ -40,6 +40,7 @@ tg_blas_load(const char **problem)
 	if ((library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL)) == NULL ||
 		(blas.sgemm = dlsym(library, "cblas_sgemm")) == NULL ||
 		(blas.dgemm = dlsym(library, "cblas_dgemm")) == NULL ||
+		(blas.dgemv = dlsym(library, "cblas_dgemv")) == NULL ||
 		(blas.config = dlsym(library, "openblas_get_config")) == NULL ||
 		(set_threads = dlsym(library, "openblas_set_num_threads")) == NULL)
 	{

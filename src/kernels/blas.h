@@ -21,6 +21,8 @@ typedef struct TgBlas
 	void (*dgemm)(int order, int a_form, int b_form, int m, int n, int k, double alpha,
 				  const double *a, int lda, const double *b, int ldb, double beta, double *c,
 				  int ldc);
+	void (*dgemv)(int order, int a_form, int m, int n, double alpha, const double *a, int lda,
+				  const double *x, int x_step, double beta, double *y, int y_step);
 	const char *(*config)(void); /* its version and the processor that it chose kernels for */
 } TgBlas;
 

@@ -211,6 +211,9 @@ multiply_by_blas(const Dense *dense, const TgPlainProduct *p)
 		dense->blas->sgemm(TG_BLAS_ROW_MAJOR, a_form, b_form, (int) p->rows, (int) p->columns,
 						   (int) p->depth, 1, p->a, lda, p->b, ldb, p->accumulate, p->c,
 						   (int) p->c_stride);
+	else if (p->columns == 1 && !dense->a_transposed)
+		dense->blas->dgemv(TG_BLAS_ROW_MAJOR, a_form, (int) p->rows, (int) p->depth, 1, p->a, lda,
+						   p->b, (int) p->b_strides[0], p->accumulate, p->c, (int) p->c_stride);
 	else
 		dense->blas->dgemm(TG_BLAS_ROW_MAJOR, a_form, b_form, (int) p->rows, (int) p->columns,
 						   (int) p->depth, 1, p->a, lda, p->b, ldb, p->accumulate, p->c,
