@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "graph/spelling.h"
 #include "ops/invocation.h"
 #include "ops/registry.h"
@@ -72,19 +74,24 @@ const TgOp *
 tg_op_lookup(const char *name, List *others)
 {
 	const TgOp *op = tg_registry_find(name);
+	List *ops;
 	ListCell *cell;
 
 	if (op != NULL && !(op->flags & TG_OP_INTERNAL))
 		return op;
-	foreach(cell, tg_registry_list())
+	ops = tg_registry_list();
+	foreach(cell, ops)
 	{
 		op = lfirst(cell);
-		if (op->flags & TG_OP_INTERNAL)
-			continue;
-		if (tg_spelling_find(op->name, name) != NULL)
+		if (!(op->flags & TG_OP_INTERNAL) && tg_spelling_find(op->name, name) != NULL)
+		{
+			list_free(ops);
 			return op;
-		others = lappend(others, unconstify(char *, op->name));
+		}
 	}
+	foreach(cell, ops)
+		if (!(((const TgOp *) lfirst(cell))->flags & TG_OP_INTERNAL))
+			others = lappend(others, unconstify(char *, ((const TgOp *) lfirst(cell))->name));
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
 			errmsg("unknown op \"%s\"", tg_name_text(name)),
 			errdetail("It is neither built in nor from a plug-in that is loaded."),
@@ -121,6 +128,7 @@ tg_op_input_dtype(const TgOp *op, int position)
 void
 tg_invocation_set_input(TgInvocation *invocation, int position, TgValue *value)
 {
+	CHECK_FOR_INTERRUPTS();
 	while (list_length(invocation->inputs) <= position)
 		invocation->inputs = lappend(invocation->inputs, NULL);
 	if (list_nth(invocation->inputs, position) != NULL)

@@ -271,7 +271,7 @@ read_bool(const Parser *parser, size_t length)
 {
 	bool value;
 
-	if (length == 0 || !parse_bool_with_len(pnstrdup(parser->at, length), length, &value))
+	if (length == 0 || !parse_bool_with_len(parser->at, length, &value))
 		expected(parser, "true or false");
 	return value;
 }

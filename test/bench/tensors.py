@@ -66,8 +66,9 @@ def time_in_server(
     """The best time and the result. Like NumPy's, the operands are in memory before it starts."""
     connection.execute(
         f"""
-        CREATE OR REPLACE FUNCTION pg_temp.best(a tensor, b tensor, OUT best float8, OUT result bytea)
-        LANGUAGE plpgsql AS $$
+        CREATE OR REPLACE FUNCTION pg_temp.best(
+            a tensor, b tensor, OUT best float8, OUT result bytea
+        ) LANGUAGE plpgsql AS $$
         DECLARE start timestamptz;
         BEGIN
             FOR i IN 1..10 LOOP
@@ -155,7 +156,8 @@ def against_arrays(connection: harness.Connection) -> Iterator[Row]:
     )
     assert value(
         connection,
-        "SELECT bool_and(written::tensor = t AND translate(t::text, '[]', '{}') = written) FROM texts",
+        "SELECT bool_and(written::tensor = t AND translate(t::text, '[]', '{}') = written)"
+        " FROM texts",
     )
     for name, ours, theirs in (
         ("input", "written::tensor", "written::real[]"),

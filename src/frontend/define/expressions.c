@@ -91,6 +91,11 @@ emit_operator(TgBuilder *builder, const char *token, int count, TgValue **operan
 {
 	bool integers = tg_dtype_is_integer(operands[0]->known.type.dtype);
 
+	if (strcmp(token, "^") == 0 && tg_dtype_is_float(operands[0]->known.type.dtype))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("wrong type for ^: expected integers or bool, found %s",
+					   tg_dtype_name(operands[0]->known.type.dtype)),
+				errhint("As in Python, ^ is exclusive or, and ** is the power."));
 	for (int i = 0; i < (int) lengthof(operators); i++)
 	{
 		const Operator *found = &operators[i];

@@ -142,9 +142,9 @@ tg_define_resolve(TgDefiner *definer, const TgExpr *name)
 	List *candidates = NIL;
 	ListCell *cell;
 
+	definer->at = name->at;
 	if (tg_graph_find(graph, name->text) != NULL)
 		return tg_graph_find(graph, name->text);
-	definer->at = name->at;
 	statement = find_statement(definer, name->text);
 	if (statement != NULL && statement->progress == TG_PROGRESS_BUILDING)
 		report_cycle(definer, statement, name->text);
@@ -360,11 +360,15 @@ static void
 finish_graph(TgGraph *graph, const TgGraph *base, const List *outputs)
 {
 	TgMeta *meta = tg_meta_read(graph);
+	List *inherited = list_copy(graph->outputs);
+	ListCell *cell;
 
-	if (base == NULL)
-		graph->outputs = list_copy(outputs);
-	else
-		graph->outputs = list_concat_unique_ptr(graph->outputs, outputs);
+	foreach(cell, outputs)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!list_member_ptr(inherited, lfirst(cell)))
+			graph->outputs = lappend(graph->outputs, lfirst(cell));
+	}
 	if (outputs != NIL)
 		*meta = (TgMeta){.features = meta->features,
 						 .main_output = ((TgValue *) linitial(outputs))->name};

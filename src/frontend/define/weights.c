@@ -61,7 +61,7 @@ find_initialiser(const char *name)
 			tg_spelling_errhint(name, names, NULL));
 }
 
-/* One value stands for all. */
+/* One value stands for all; and a type without lengths takes the literal's. */
 static void
 fill_from_literal(TgDefiner *definer, TgTensor *tensor, const TgExpr *literal)
 {
@@ -73,12 +73,12 @@ fill_from_literal(TgDefiner *definer, TgTensor *tensor, const TgExpr *literal)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("wrong type: expected %s, found %s", tg_dtype_name(tensor->type.dtype),
 					   tg_dtype_name(value.type.dtype)));
-	if (value.type.rank > 0 && !tg_shape_equal(&value.type, &tensor->type))
+	if (value.type.rank > 0 && tensor->type.rank > 0 && !tg_shape_equal(&value.type, &tensor->type))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("shape mismatch: expected %s, found %s", tg_shape_text(&tensor->type),
 					   tg_shape_text(&value.type)));
 	if (value.type.rank > 0)
-		tensor->data = value.data;
+		*tensor = value;
 	for (int64 i = 0; value.type.rank == 0 && i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
