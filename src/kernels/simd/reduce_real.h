@@ -17,6 +17,9 @@
 /* How many rows are combined in registers before they are added to the result. */
 #define ROW_GROUP 16
 
+/* How far along each of those rows is fetched ahead: processors follow only a few streams. */
+#define PREFETCH_BYTES 512
+
 /* How many elements are kept in the first-level cache between passes. */
 #define BLOCK 2048
 
@@ -163,7 +166,10 @@ reduce_columns(TgReduction how, const Real *x, size_t rows, size_t stride, size_
 	Reals result = splat(identity(how));
 
 	for (size_t row = 0; row < rows; row++)
+	{
+		__builtin_prefetch((const void *) ((uintptr_t) (x + row * stride) + PREFETCH_BYTES));
 		result = combine(how, result, load(x + row * stride, count));
+	}
 	return result;
 }
 
