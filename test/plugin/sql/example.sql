@@ -25,6 +25,9 @@ SELECT cap_relu(true);
 SELECT predict('layer', 5), tgraph.relu('[-1,5,10]'), tgraph.relu('float64:[-1,10]');
 SELECT predict('layer', x) FROM unnest(ARRAY[-1, 2, 4, NULL]) x;
 SELECT tgraph.relu('string:["a"]');
+SELECT value FROM tgraph.run(tgraph.gradient('layer', 'y', '{x}'), '{[[1]]}', output_names => '{grad_x}');
+SELECT predict('trip', 0, 0, 0, NULL::int) IS NULL;
+SELECT tgraph.gradient(tgraph.define(E'input x: float32[4]\ny = haversine(x)'), 'y', '{x}');
 SELECT cap_relu(false);
 SELECT predict('layer', 5), tgraph.relu('[-1,5,10]');
 
