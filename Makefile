@@ -35,7 +35,7 @@ REGRESS_OPTS = --inputdir=test --load-extension=tgraph --encoding=UTF8 --no-loca
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --load-extension=tgraph
 
-EXTRA_CLEAN = $(OBJS:.o=.d) build
+EXTRA_CLEAN = $(OBJS:.o=.d) build $(wildcard test/plugin/*.o test/plugin/*.so)
 
 # JIT has nothing to inline here, and bitcode would double the build.
 override with_llvm = no

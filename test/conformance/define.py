@@ -12,7 +12,10 @@ IMAGES = "input x: float32[n, 4, h, w]\n"
 MATRIX = "input x: float32[n, 6]\n"
 
 # Each is run on two shapes, so that a length that was baked in shows.
-SHAPES = {IMAGES: [(1, 4, 9, 9), (3, 4, 12, 7)], MATRIX: [(1, 6), (5, 6)]}
+SHAPES: dict[str, list[tuple[int, ...]]] = {
+    IMAGES: [(1, 4, 9, 9), (3, 4, 12, 7)],
+    MATRIX: [(1, 6), (5, 6)],
+}
 CASES = [
     (IMAGES, "y = conv2d(x, 6, 3, bias_init = normal, activation = relu)"),
     (IMAGES, "y = conv2d(x, 6, [2, 3], stride = 2, padding = same, groups = 2)"),
