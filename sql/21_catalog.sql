@@ -34,7 +34,7 @@ COMMENT ON FUNCTION tgraph.load(text) IS 'a saved model as a value';
 CREATE FUNCTION tgraph.list_models()
 	RETURNS TABLE (name text, version int, live bool, task text, features text[], classes text[],
 		positive text, source text, size bigint, created_at timestamptz, created_by name, hash text)
-	AS 'MODULE_PATHNAME', 'tg_list_models' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 100;
+	AS 'MODULE_PATHNAME', 'tg_list_models' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
 COMMENT ON FUNCTION tgraph.list_models() IS 'the rows of tgraph.models';
 
 CREATE VIEW tgraph.models AS SELECT * FROM tgraph.list_models();

@@ -65,7 +65,7 @@ COMMENT ON VIEW tgraph.sessions IS 'the models that this connection has loaded';
 CREATE FUNCTION tgraph.list_ops()
 	RETURNS TABLE (name text, domain text, min_inputs int, max_inputs int, attributes text[],
 		composite bool, gradient bool)
-	AS 'MODULE_PATHNAME', 'tg_list_ops' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 200;
+	AS 'MODULE_PATHNAME', 'tg_list_ops' LANGUAGE c STABLE PARALLEL SAFE ROWS 200;
 COMMENT ON FUNCTION tgraph.list_ops() IS 'the rows of tgraph.ops';
 
 CREATE VIEW tgraph.ops AS SELECT * FROM tgraph.list_ops();

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -107,6 +109,13 @@ put_features(TgResult *result, const TgAttachment *attachment)
 	tg_result_value(result, makeArrayResult(array, CurrentMemoryContext));
 }
 
+static bool
+concerns_user(Oid relid)
+{
+	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT | ACL_INSERT | ACL_UPDATE,
+								 &(bool){false}) == ACLCHECK_OK;
+}
+
 PG_FUNCTION_INFO_V1(tg_list_attachments);
 Datum
 tg_list_attachments(PG_FUNCTION_ARGS)
@@ -119,7 +128,7 @@ tg_list_attachments(PG_FUNCTION_ARGS)
 	{
 		const TgAttachment *attachment = lfirst(cell);
 
-		if (attachment->inherited)
+		if (attachment->inherited || !concerns_user(attachment->relid))
 			continue;
 		tg_result_value(result, ObjectIdGetDatum(attachment->relid));
 		put_column(result, attachment->relid, attachment->score);

@@ -80,9 +80,10 @@ inspect(TgModelTable *table)
 	if (relation->rd_rel->relkind != RELKIND_RELATION ||
 		relation->rd_tableam != GetHeapamTableAmRoutine())
 		return "It is not an ordinary table.";
-	if (RELATION_IS_OTHER_TEMP(relation) ||
-		(!RelationIsPermanent(relation) && RecoveryInProgress()))
-		return "Its rows cannot be read from here.";
+	if (RelationUsesLocalBuffers(relation))
+		return "It is temporary, so parallel workers could not read it.";
+	if (!RelationIsPermanent(relation) && RecoveryInProgress())
+		return "It is unlogged, so a standby has no rows for it.";
 	for (int i = 0; i < TG_MODEL_COLUMNS; i++)
 	{
 		Oid type = OidIsValid(columns[i].type) ? columns[i].type : tg_model_type_oid();
@@ -189,7 +190,7 @@ tg_table_visit_all(void (*visit)(TgModelTable *table, void *argument), void *arg
 		if (table.relation == NULL)
 			continue;
 		schema = RelationGetNamespace(table.relation);
-		strlcpy(table.name.schema, get_namespace_name_or_temp(schema), NAMEDATALEN);
+		strlcpy(table.name.schema, get_namespace_name(schema), NAMEDATALEN);
 		strlcpy(table.name.table, RelationGetRelationName(table.relation), NAMEDATALEN);
 		if (may_use_schema(schema) && may_read(table.relation) && inspect(&table) == NULL)
 			visit(&table, argument);

@@ -37,7 +37,8 @@ typedef struct Trial
 
 typedef void (*TrialFn)(Trial *trial);
 
-static const int64 guesses[] = {2, 3, 4, 12, 32, 224};
+#define MAX_GUESSES 32
+#define MAX_GUESSED_LENGTH 65536
 
 /* NULL if it went well. A cancel, a lack of memory or a fault of our own is raised. */
 static ErrorData *
@@ -126,22 +127,27 @@ input_types(const Trial *trial)
 	return types;
 }
 
-static void
-compile(Trial *trial)
+static TgPlan *
+plan_for(const Trial *trial)
 {
 	const TgGraph *graph = trial->graph;
 	TgRequest request = {TG_PURPOSE_ROWS, graph->inputs, input_types(trial), graph->outputs};
 
+	return tg_session_plan(tg_session_create(graph, NULL), &request);
+}
+
+static void
+compile(Trial *trial)
+{
 	infer_outputs(trial);
-	tg_session_plan(tg_session_create(graph, NULL), &request);
+	plan_for(trial);
 }
 
 static void
 run(Trial *trial)
 {
 	const TgGraph *graph = trial->graph;
-	TgTensor *feeds = palloc(sizeof(TgTensor) * list_length(graph->inputs));
-	TgTensor *results;
+	TgRunner *runner = tg_runner_create(plan_for(trial), 1);
 	ListCell *cell;
 
 	foreach(cell, graph->inputs)
@@ -157,11 +163,11 @@ run(Trial *trial)
 			else
 				tg_tensor_set_double(feed, i, trial->fill);
 		}
-		feeds[foreach_current_index(cell)] = *feed;
+		tg_runner_borrow(runner, foreach_current_index(cell), feed->data);
 	}
-	results = tg_session_run(tg_session_create(graph, NULL), graph->inputs, feeds, graph->outputs);
+	tg_runner_run(runner, 1, NULL);
 	for (int i = 0; i < list_length(graph->outputs); i++)
-		trial->outputs[i] = results[i].type;
+		trial->outputs[i] = tg_runner_output(runner, i, 0).type;
 }
 
 static Trial
@@ -210,6 +216,43 @@ inputs_are_declared(const TgGraph *graph)
 	return true;
 }
 
+static List *
+add_guess(List *guesses, double length)
+{
+	if (length < 2 || length > MAX_GUESSED_LENGTH || list_length(guesses) == MAX_GUESSES)
+		return guesses;
+	return list_append_unique_int(guesses, (int) length);
+}
+
+/* Some that suit most kernels and strides, and then those that the graph's constants speak of. */
+static List *
+guess_lengths(const TgGraph *graph)
+{
+	List *guesses = list_make5_int(2, 3, 12, 32, 224);
+	ListCell *cell;
+
+	foreach(cell, graph->values)
+	{
+		const TgTensor *constant = &((TgValue *) lfirst(cell))->known;
+		double product = 1;
+
+		if (!tg_value_is_constant(lfirst(cell)))
+			continue;
+		for (int axis = 0; axis < constant->type.rank; axis++)
+			guesses = add_guess(guesses, constant->type.dims[axis]);
+		if (!tg_dtype_is_integer(constant->type.dtype) ||
+			tg_type_count(&constant->type) > TG_MAX_RANK)
+			continue;
+		for (int i = 0; i < tg_type_count(&constant->type); i++)
+		{
+			guesses = add_guess(guesses, tg_tensor_get_double(constant, i));
+			product *= Max(tg_tensor_get_double(constant, i), 1);
+		}
+		guesses = add_guess(guesses, product);
+	}
+	return guesses;
+}
+
 /*
  * Looks for lengths that the step accepts. If there are none, *fault is the graph's error where no
  * guess could have helped: only a batch is unknown, or every guess fails alike.
@@ -221,6 +264,8 @@ find_lengths(Trial *trial, TrialFn step, ErrorData **fault)
 	int features = list_length(graph->inputs) == 1 ? list_length(tg_meta_read(graph)->features) : 0;
 	bool other_open = any_is_open(graph, false);
 	bool alike = true;
+	List *guesses;
+	ListCell *guess;
 
 	*fault = NULL;
 	if (!inputs_are_declared(graph))
@@ -230,12 +275,13 @@ find_lengths(Trial *trial, TrialFn step, ErrorData **fault)
 		return true;
 
 	/* The first axis is grown last, as it is most often a batch. */
+	guesses = guess_lengths(graph);
 	for (int grow_first = !other_open; grow_first <= (int) any_is_open(graph, true); grow_first++)
-		for (int i = 0; i < (int) lengthof(guesses); i++)
+		foreach(guess, guesses)
 		{
 			ErrorData *error;
 
-			trial->lengths = (Lengths){grow_first ? guesses[i] : 1, guesses[i]};
+			trial->lengths = (Lengths){grow_first ? lfirst_int(guess) : 1, lfirst_int(guess)};
 			if ((error = attempt(step, trial)) == NULL)
 				return true;
 			alike &= strcmp(error->message, (*fault)->message) == 0;

@@ -40,6 +40,9 @@
 /* The bytes start here. Before them is their count, which is 0 until they are all written. */
 #define DATA_OFFSET TG_ALIGNMENT
 
+/* The zeros after them let a kernel load a whole vector at the end without leaving the mapping. */
+#define FILE_SIZE(size) (DATA_OFFSET + (size) + TG_ALIGNMENT)
+
 /* The deadlock detector cannot see a wait for a writer, so it must end by itself. */
 #define POLL_MICROSECONDS 2000
 #define MAX_POLLS 5000
@@ -84,7 +87,7 @@ release(void *argument)
 	mapping->released = true;
 	dlist_delete(&mapping->link);
 	if (mapping->block.bytes != NULL)
-		munmap(base_of(&mapping->block), DATA_OFFSET + mapping->block.size);
+		munmap(base_of(&mapping->block), FILE_SIZE(mapping->block.size));
 	file = open(mapping->path, O_RDWR | O_CLOEXEC);
 	if (file < 0)
 		return;
@@ -146,7 +149,7 @@ complete_size(int file)
 
 	if (pread(file, &size, sizeof(size), 0) != sizeof(size) || fstat(file, &status) != 0)
 		return 0;
-	return size + DATA_OFFSET == (uint64) status.st_size ? size : 0;
+	return FILE_SIZE(size) == (uint64) status.st_size ? size : 0;
 }
 
 static uint64
@@ -173,8 +176,7 @@ write_block(int file, uint64 size, TgSharedReadFn read, const void *argument)
 	MemoryContext caller;
 	size_t done = 0;
 
-	if (ftruncate(file, DATA_OFFSET + size) != 0 ||
-		bytes_in_folder() > (uint64) tg_shared_size * 1024)
+	if (ftruncate(file, FILE_SIZE(size)) != 0 || bytes_in_folder() > (uint64) tg_shared_size * 1024)
 		return false;
 	work = AllocSetContextCreate(CurrentMemoryContext, "tgraph sharing", ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(work);
@@ -217,7 +219,7 @@ map_file(Mapping *mapping, int file, size_t size, TgSharedReadFn read, const voi
 		return read != NULL ? BUSY : UNAVAILABLE;
 	if (read != NULL && mapping->block.size != size)
 		return UNAVAILABLE;
-	base = mmap(NULL, DATA_OFFSET + mapping->block.size, PROT_READ, MAP_SHARED, file, 0);
+	base = mmap(NULL, FILE_SIZE(mapping->block.size), PROT_READ, MAP_SHARED, file, 0);
 	if (base == MAP_FAILED)
 		return UNAVAILABLE;
 	mapping->block.bytes = base + DATA_OFFSET;
@@ -277,5 +279,5 @@ tg_shared_find(const char *key)
 void
 tg_shared_rest(const TgShared *block)
 {
-	(void) madvise(base_of(block), DATA_OFFSET + block->size, MADV_DONTNEED);
+	(void) madvise(base_of(block), FILE_SIZE(block->size), MADV_DONTNEED);
 }

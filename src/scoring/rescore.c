@@ -51,7 +51,8 @@ typedef struct Rescore
 {
 	Oid relid;
 	int number;		   /* of the attachment */
-	int32 version;	   /* of the model */
+	const char *model; /* as it is attached */
+	int32 version;
 	const char *where; /* may be NULL */
 	int chunk_size;
 	double pause; /* seconds */
@@ -109,7 +110,7 @@ find_attachment(const Rescore *job, Relation table)
 {
 	TgAttachment *attachment = tg_attachment_by_number(table, job->number);
 
-	if (attachment == NULL)
+	if (attachment == NULL || strcmp(tg_model_name_text(&attachment->model), job->model) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the column of table \"%s\" was detached while it was being rescored",
 					   RelationGetRelationName(table)));
@@ -393,6 +394,7 @@ tg_rescore_column(Oid relid, const char *column, const Jsonb *options, bool atom
 	table = tg_attach_open_table(relid, AccessShareLock);
 	attachment = tg_attachment_of_column(relid, column);
 	job->number = attachment->number;
+	job->model = tg_model_name_text(&attachment->model);
 	job->version = attached_version(table, attachment);
 	table_close(table, NoLock);
 

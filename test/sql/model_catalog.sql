@@ -35,10 +35,11 @@ SELECT tgraph.save('m', NULL);
 CREATE SCHEMA "Ac me";
 SELECT tgraph.save(name, plus(k::int)) FROM unnest(ARRAY[
     '"Ac me"."a""; DROP TABLE x; --@1"', 'm_pkey', 'm_live_idx', 'user', 'ünï',
-    repeat('x', 62) || 'a', repeat('x', 62) || 'b', 'pg_temp.t']) WITH ORDINALITY n (name, k);
+    repeat('x', 62) || 'a', repeat('x', 62) || 'b']) WITH ORDINALITY n (name, k);
 SELECT name, predict(name || '@1', 0) FROM tgraph.models WHERE name <> 'm' ORDER BY 2;
 SELECT count(tgraph.drop_model(name)) FROM tgraph.models WHERE name <> 'm';
 DROP SCHEMA "Ac me";
+SELECT tgraph.save('pg_temp.t', plus(1));
 SELECT predict('my-model', 0);
 \set VERBOSITY sqlstate
 SELECT predict('', 0);

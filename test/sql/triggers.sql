@@ -251,6 +251,8 @@ CREATE TRIGGER sign BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION public.sign
 SELECT tgraph.attach('t', 's', 'line');
 GRANT SELECT ON tgraph_models.line TO regress_tgraph_owner;
 SELECT tgraph.attach('t', 's', 'line'), tgraph.attach('t', 's2', 'line', '{"mode": "statement"}');
+SET ROLE pg_monitor;
+SELECT count(*) FROM tgraph.attachments;
 SET ROLE regress_tgraph_writer;
 SET search_path = '';
 INSERT INTO public.t VALUES (1, 1, 1);
@@ -294,6 +296,10 @@ CALL tgraph.rescore('t', 'score', '{"chunk_size": 0}');
 CALL tgraph.rescore('t', 'score', '{"pause": -1}');
 CALL tgraph.rescore('t', 'a');
 SELECT count(*) FROM pg_ls_tmpdir();
+
+-- train does not learn from a score or its version.
+SELECT array_agg(name) FROM tgraph.signature((SELECT train(t, 'b', '{"trees": 1}') FROM t))
+WHERE direction = 'input';
 
 DROP TABLE t;
 SELECT tgraph.drop_model('line');
