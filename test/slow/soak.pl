@@ -49,20 +49,32 @@ my $session = $node->background_psql('postgres', on_error_stop => 0);
 my $pid = $session->query_safe('SELECT pg_backend_pid()');
 my $wrong = 0;
 
-# Returns the connection's private memory in kB, and its mapped files.
+# Returns the kB in the connection's memory contexts and in its private pages, and its mapped files.
 sub work_for
 {
 	my $end = time + shift;
 
-	$wrong += $session->query($round) ne '0' while time < $end;
-	return (slurp_file("/proc/$pid/status") =~ /^RssAnon:\s*(\d+)/m,
+	while (time < $end)
+	{
+		$wrong += $session->query($round) ne '0';
+		$session->{stderr} = '';
+	}
+	return (
+		$session->query(
+			q{SET tgraph.cache_size = 0;
+			SELECT sum(total_bytes)::bigint / 1024 FROM pg_backend_memory_contexts;
+			RESET tgraph.cache_size}),
+		slurp_file("/proc/$pid/status") =~ /^RssAnon:\s*(\d+)/m,
 		scalar(() = slurp_file("/proc/$pid/maps") =~ /pgsql_tmp/g));
 }
 
-my ($before) = work_for($seconds / 5);
-my ($after, $mapped) = work_for($seconds * 4 / 5);
+my ($contexts, $pages) = work_for($seconds / 5);
+my ($later_contexts, $later_pages, $mapped) = work_for($seconds * 4 / 5);
 is($wrong, 0, 'every answer is right');
-cmp_ok($after - $before, '<', 4096, "memory is flat: $before kB, then $after kB");
+cmp_ok($later_contexts - $contexts, '<', 256, "contexts hold $contexts kB, then $later_contexts");
+
+# malloc keeps a varying amount of what has been freed.
+cmp_ok($later_pages - $pages, '<', 32768, "the process holds $pages kB, then $later_pages");
 is($mapped, 0, 'no shared weights stay mapped');
 $session->quit;
 
