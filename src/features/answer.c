@@ -7,10 +7,12 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 
 #include "features/answer.h"
-#include "tensor/convert.h"
+#include "kernels/map.h"
+#include "kernels/reduce.h"
 #include "tensor/datum.h"
 #include "tensor/text.h"
 
@@ -160,17 +162,26 @@ make_number(const TgLoadedModel *model, const TgTensor *source)
 static Datum
 make_proba(const TgMeta *meta, const TgTensor *source)
 {
-	TgTensor flat = {TG_TYPE(source->type.dtype, tg_type_count(&source->type)), source->data};
-	double both[2];
+	int64 count = tg_type_count(&source->type);
+	bool second_only = count == 1 && list_length(meta->classes) != 1;
+	size_t size = ARR_OVERHEAD_NONULLS(1) + sizeof(float8) * (count + second_only);
+	ArrayType *array;
+	float8 *elements;
 
 	check_numbers(&source->type);
-	if (flat.type.dims[0] == 1 && list_length(meta->classes) != 1)
-	{
-		both[1] = tg_tensor_get_double(source, 0);
-		both[0] = 1 - both[1];
-		flat = (TgTensor){TG_TYPE(TG_FLOAT64, 2), both};
-	}
-	return PointerGetDatum(tg_tensor_to_array(&flat, FLOAT8OID));
+	if (count == 0)
+		return PointerGetDatum(construct_empty_array(FLOAT8OID));
+	array = palloc(size);
+	*array = (ArrayType){.ndim = 1, .elemtype = FLOAT8OID};
+	SET_VARSIZE(array, size);
+	ARR_DIMS(array)[0] = (int) count + second_only;
+	ARR_LBOUND(array)[0] = 1;
+	elements = (float8 *) ARR_DATA_PTR(array);
+	tg_cast_kernel(source->type.dtype, TG_FLOAT64)(elements + second_only,
+												   &(TgMapInputs){.data = {source->data}}, count);
+	if (second_only)
+		elements[0] = 1 - elements[1];
+	return PointerGetDatum(array);
 }
 
 static Datum
@@ -222,21 +233,19 @@ make_label(const TgMeta *meta, const TgTensor *source, bool *isnull)
 {
 	int64 count = tg_type_count(&source->type);
 	int64 best = 0;
-	double largest = -INFINITY;
+	TgReduceFn first_largest = tg_reduce_kernel(TG_REDUCE_FIRST_MAX, source->type.dtype, tg_isa);
+	double largest;
 
 	if (meta->label_output != NULL || !(count > 1 || tg_dtype_is_float(source->type.dtype)))
 		return own_label(meta, source);
 	check_numbers(&source->type);
 	if (count == 0 || (count == 1 && meta->classes == NIL))
 		refuse_label();
-	for (int64 i = 0; i < count; i++)
-	{
-		double score = tg_tensor_get_double(source, i);
-
-		*isnull |= isnan(score);
-		best = score > largest ? i : best;
-		largest = Max(score, largest);
-	}
+	if (first_largest == NULL)
+		refuse_label();
+	first_largest(&best, source->data, 1, count, 1);
+	largest = tg_tensor_get_double(source, best);
+	*isnull = isnan(largest);
 
 	/* One number for two classes is the second's probability, or else its logit. */
 	if (count == 1 && list_length(meta->classes) == 2)

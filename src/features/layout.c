@@ -48,6 +48,7 @@ typedef struct Step
 	Source source;
 	TgReader reader;
 	TgTensor whole; /* the current row's value, if it decides the input's shape */
+	TgMould mould;	/* of the last value that fitted an input of fixed shape */
 } Step;
 
 struct TgLayout
@@ -387,7 +388,7 @@ write_strings(const TgLayout *layout, const Step *step, char *const *inputs)
 	return TG_ROW_COMPLETE;
 }
 
-static TgRowState
+static pg_noinline TgRowState
 write_singles(const TgLayout *layout, const Step *step, char *const *inputs)
 {
 	TgRowState state = TG_ROW_COMPLETE;
@@ -397,23 +398,42 @@ write_singles(const TgLayout *layout, const Step *step, char *const *inputs)
 	return state;
 }
 
-static TgRowState
-write_whole(const TgLayout *layout, const Step *step, char *const *inputs)
+static pg_noinline TgRowState
+write_new_whole(const TgLayout *layout, Step *step, char *const *inputs)
 {
 	TgTarget target = step_target(layout, step, 0, inputs);
+	Datum value = layout->values[step->column];
+	bool isnull = layout->nulls[step->column];
+	bool moulded = !isnull && step->source == SOURCE_READER &&
+				   step->reader.container != TG_CONTAINER_NONE &&
+				   tg_dtype_is_float(target.input->declared);
 	TgTensor tensor;
 	TgType type;
 
 	if (target.input->count < 0)
 		return tg_target_store(&target, &step->whole, 0);
-	if (layout->nulls[step->column] ||
-		!read_value(step, layout->values[step->column], &target, &tensor))
+	if (moulded)
+		value = PointerGetDatum(PG_DETOAST_DATUM(value));
+	if (isnull || !read_value(step, value, &target, &tensor))
 		return tg_target_store_null(&target, layout->signature->null_string);
 	fit_input(layout, target.input, &tensor.type, &type);
+	if (moulded)
+		tg_mould_take(&step->mould, (struct varlena *) DatumGetPointer(value), &tensor, type.dtype);
 	return tg_target_store(&target, &tensor, 0);
 }
 
 static TgRowState
+write_whole(const TgLayout *layout, Step *step, char *const *inputs)
+{
+	TgRowState state;
+
+	if (!layout->nulls[step->column] &&
+		tg_mould_write(&step->mould, layout->values[step->column], inputs[step->input], &state))
+		return state;
+	return write_new_whole(layout, step, inputs);
+}
+
+static pg_noinline TgRowState
 write_all(const TgLayout *layout, const Step *step, char *const *inputs)
 {
 	const TgSignature *signature = layout->signature;
@@ -437,7 +457,7 @@ write_all(const TgLayout *layout, const Step *step, char *const *inputs)
 }
 
 static inline TgRowState
-write_step(const TgLayout *layout, const Step *step, char *const *inputs)
+write_step(const TgLayout *layout, Step *step, char *const *inputs)
 {
 	switch (step->method)
 	{
@@ -462,7 +482,7 @@ tg_layout_write(TgLayout *layout, char *const *inputs)
 {
 	TgRowState state = TG_ROW_COMPLETE;
 
-	for (const Step *step = layout->steps; step < layout->steps + layout->nsteps; step++)
+	for (Step *step = layout->steps; step < layout->steps + layout->nsteps; step++)
 		state = tg_row_state_worse(state, write_step(layout, step, inputs));
 	return state;
 }

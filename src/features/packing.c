@@ -1,24 +1,24 @@
 /*
  * packing.c
- *	  Copying features straight from the bytes of a tuple, where they lie at fixed places.
+ *	  Copying features straight from stored bytes, where they lie at fixed places.
  *
  * Features of one type that lie side by side, in the model's order, are converted four at a time.
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "features/packing.h"
 
 #define LANES 4
+#define UNALIGNED __attribute__((aligned(1), may_alias))
 
 typedef float Floats __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32 Mask __attribute__((vector_size(LANES * sizeof(int32))));
 
-/* Returns whether there was a NaN. */
-typedef bool (*CopyFn)(char *to, const char *from, int count);
-
 typedef struct Copy
 {
-	CopyFn function;
+	TgCopyFn function;
 	int from; /* in bytes, as to is */
 	int input;
 	int to;
@@ -41,21 +41,21 @@ struct TgPacking
 #define DEFINE_COPY(source, target)                                                                \
 	static bool copy_##source##_to_##target(char *to, const char *from, int count)                 \
 	{                                                                                              \
-		typedef source Sources                                                                     \
-			__attribute__((vector_size(LANES * sizeof(source)), aligned(1), may_alias));           \
-		typedef target Targets                                                                     \
-			__attribute__((vector_size(LANES * sizeof(target)), aligned(1), may_alias));           \
+		typedef source Source UNALIGNED;                                                           \
+		typedef source Sources __attribute__((vector_size(LANES * sizeof(source)))) UNALIGNED;     \
+		typedef target Targets __attribute__((vector_size(LANES * sizeof(target)))) UNALIGNED;     \
 		Mask nan = {0};                                                                            \
+		bool found = false;                                                                        \
                                                                                                    \
-		for (int i = 0; count < LANES && i < count; i++)                                           \
+		if (count < LANES)                                                                         \
 		{                                                                                          \
-			target value = ((target *) to)[i] = (target) ((const source *) from)[i];               \
-                                                                                                   \
-			nan[0] |= value != value;                                                              \
+			for (int i = 0; i < count; i++)                                                        \
+				found |= isnan(((target *) to)[i] = (target) ((const Source *) from)[i]) != 0;     \
+			return found;                                                                          \
 		}                                                                                          \
-		for (int next = 0; count >= LANES && next < count; next += LANES)                          \
+		for (int64 next = 0; next < count; next += LANES)                                          \
 		{                                                                                          \
-			int i = Min(next, count - LANES);                                                      \
+			int64 i = Min(next, count - LANES);                                                    \
 			Targets values =                                                                       \
 				__builtin_convertvector(*(const Sources *) (from + i * sizeof(source)), Targets);  \
 			Floats narrow = __builtin_convertvector(values, Floats);                               \
@@ -81,8 +81,8 @@ DEFINE_BIGINT_COPY(double)
 
 static const struct
 {
-	CopyFn to_float32;
-	CopyFn to_float64;
+	TgCopyFn to_float32;
+	TgCopyFn to_float64;
 	int size;
 } sources[TG_ELEMENT_ANY + 1] = {
 #define ENTRY(element, source)                                                                     \
@@ -90,6 +90,12 @@ static const struct
 	SOURCES(ENTRY) ENTRY(TG_ELEMENT_INT8, int64)
 #undef ENTRY
 };
+
+static TgCopyFn
+find_copy(TgElement source, TgDtype dtype)
+{
+	return dtype == TG_FLOAT32 ? sources[source].to_float32 : sources[source].to_float64;
+}
 
 TgPacking *
 tg_packing_create(int count)
@@ -102,8 +108,7 @@ tg_packing_add(TgPacking *packing, int offset, TgElement source, int input, int 
 			   TgDtype dtype)
 {
 	int size = tg_dtype_size(dtype);
-	Copy copy = {dtype == TG_FLOAT32 ? sources[source].to_float32 : sources[source].to_float64,
-				 offset, input, element * size, 1};
+	Copy copy = {find_copy(source, dtype), offset, input, element * size, 1};
 	Copy *last = packing->ncopies > 0 ? &packing->copies[packing->ncopies - 1] : NULL;
 
 	if (last != NULL && last->function == copy.function && last->input == input &&
@@ -123,4 +128,46 @@ tg_packing_write(const TgPacking *packing, const char *data, char *const *inputs
 	for (const Copy *copy = packing->copies; copy < packing->copies + packing->ncopies; copy++)
 		missing |= copy->function(inputs[copy->input] + copy->to, data + copy->from, copy->count);
 	return missing ? TG_ROW_MISSING : TG_ROW_COMPLETE;
+}
+
+void
+tg_mould_take(TgMould *mould, const struct varlena *value, const TgTensor *tensor, TgDtype dtype)
+{
+	const char *header = VARDATA(value);
+	TgElement source;
+
+	mould->copy = NULL;
+	if (tensor->type.dtype == TG_FLOAT32)
+		source = TG_ELEMENT_FLOAT4;
+	else if (tensor->type.dtype == TG_FLOAT64)
+		source = TG_ELEMENT_FLOAT8;
+	else if (tensor->type.dtype == TG_INT32)
+		source = TG_ELEMENT_INT4;
+	else
+		return;
+
+	/* The elements must be the value's own last bytes, not a conversion of them. */
+	mould->size = VARSIZE(value) - VARHDRSZ;
+	mould->header_size = (uintptr_t) tensor->data - (uintptr_t) header;
+	if (mould->header_size > sizeof(mould->header) ||
+		mould->header_size + tg_type_bytes(&tensor->type) != mould->size)
+		return;
+	memcpy(mould->header, header, mould->header_size);
+	mould->count = (int) tg_type_count(&tensor->type);
+	mould->copy = find_copy(source, dtype);
+}
+
+bool
+tg_mould_write(const TgMould *mould, Datum value, char *input, TgRowState *state)
+{
+	const struct varlena *stored = (const struct varlena *) DatumGetPointer(value);
+
+	if (mould->copy == NULL || VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored) ||
+		VARSIZE_ANY_EXHDR(stored) != mould->size ||
+		memcmp(VARDATA_ANY(stored), mould->header, mould->header_size) != 0)
+		return false;
+	*state = mould->copy(input, VARDATA_ANY(stored) + mould->header_size, mould->count)
+				 ? TG_ROW_MISSING
+				 : TG_ROW_COMPLETE;
+	return true;
 }

@@ -1,6 +1,7 @@
 /*
  * packing.h
- *	  Copying features straight from the bytes of a tuple, where they lie at fixed places.
+ *	  Copying features straight from stored bytes, where they lie at fixed places: in a tuple, or in
+ *	  an array or tensor that looks like the one before.
  */
 #ifndef TG_FEATURES_PACKING_H
 #define TG_FEATURES_PACKING_H
@@ -17,5 +18,25 @@ extern bool tg_packing_add(TgPacking *packing, int offset, TgElement source, int
 
 /* Writes what tg_binding_write would have. */
 extern TgRowState tg_packing_write(const TgPacking *packing, const char *data, char *const *inputs);
+
+/* Returns whether there was a NaN. from need not be aligned. */
+typedef bool (*TgCopyFn)(char *to, const char *from, int count);
+
+/* Values of one size that start with the same header hold the same type and shape. */
+typedef struct TgMould
+{
+	TgCopyFn copy; /* NULL if there is no mould */
+	int count;
+	size_t size;
+	size_t header_size;
+	char header[48];
+} TgMould;
+
+/* Takes the mould of a detoasted value that has been read as tensor, for a float input. */
+extern void tg_mould_take(TgMould *mould, const struct varlena *value, const TgTensor *tensor,
+						  TgDtype dtype);
+
+/* False if the value does not fit the mould. */
+extern bool tg_mould_write(const TgMould *mould, Datum value, char *input, TgRowState *state);
 
 #endif /* TG_FEATURES_PACKING_H */

@@ -429,22 +429,39 @@ make_answer(TgScorer *scorer, Place place, TgAnswerKind kind, bool *isnull)
 	return tg_answer_make(scorer->model, kind, &source, isnull);
 }
 
+static inline Datum
+located_number(const Numbers *numbers, int row)
+{
+	const void *number = numbers->first + row * numbers->stride;
+
+	return Float8GetDatum(numbers->is_double ? *(const double *) number : *(const float *) number);
+}
+
 Datum
 tg_scorer_answer(TgScorer *scorer, int row, TgAnswerKind kind, bool *isnull)
 {
 	Place place = scorer->places[row];
 
 	Assert(scorer->answers & TG_ANSWER_BIT(kind));
-	if (kind == TG_ANSWER_NUMBER && place.lane != NULL && place.lane->numbers.first != NULL)
-	{
-		const Numbers *numbers = &place.lane->numbers;
-		const void *number = numbers->first + place.row * numbers->stride;
+	if (kind != TG_ANSWER_NUMBER || place.lane == NULL || place.lane->numbers.first == NULL)
+		return make_answer(scorer, place, kind, isnull);
+	*isnull = place.lane->missing[place.row];
+	return located_number(&place.lane->numbers, place.row);
+}
 
-		*isnull = place.lane->missing[place.row];
-		return Float8GetDatum(numbers->is_double ? *(const double *) number
-												 : *(const float *) number);
-	}
-	return make_answer(scorer, place, kind, isnull);
+bool
+tg_scorer_numbers(const TgScorer *scorer, NullableDatum *numbers)
+{
+	const Lane *lane = scorer->lanes[0];
+	Numbers located;
+
+	if (!FLOAT8PASSBYVAL || scorer->nlanes == 0 || lane->rows != scorer->rows ||
+		lane->numbers.first == NULL)
+		return false;
+	located = lane->numbers;
+	for (int row = 0, rows = lane->rows; row < rows; row++)
+		numbers[row] = (NullableDatum){located_number(&located, row), lane->missing[row]};
+	return true;
 }
 
 void

@@ -61,6 +61,9 @@ extern void tg_scorer_run(TgScorer *scorer);
 
 /* In the current memory context. Raises an error if the model has no answer of this kind. */
 extern Datum tg_scorer_answer(TgScorer *scorer, int row, TgAnswerKind kind, bool *isnull);
+
+/* Every row's TG_ANSWER_NUMBER at once. False if they must be asked for one by one. */
+extern bool tg_scorer_numbers(const TgScorer *scorer, NullableDatum *numbers);
 extern void tg_scorer_clear(TgScorer *scorer);
 
 /* All of the above for one row. */

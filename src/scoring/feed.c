@@ -16,6 +16,7 @@
 
 #include "scoring/feed.h"
 #include "scoring/site.h"
+#include "scoring/tuple.h"
 
 typedef enum Origin
 {
@@ -57,14 +58,18 @@ struct TgFeed
 	bool *nulls;
 
 	/* How the values that are needed are read. */
-	MemoryContext context; /* of the packing */
+	MemoryContext context; /* of the packings */
 	TgScorer *scorer;	   /* of a fixed model, once it is known */
 	int nstretches;
 	Stretch *stretches;
 	int attributes[FROM_CONSTANT]; /* how many of each slot's are needed */
-	const TgPacking *packing;
+	bool packed;				   /* a tuple that has all of the span need not be deformed */
+	TgSpan span;
+	const TgPacking *packings[TG_SPAN_PHASES]; /* made on first use */
 
 	Row *rows;
+	NullableDatum *numbers; /* of the rows, if has_numbers */
+	bool has_numbers;
 };
 
 const Var *
@@ -222,7 +227,9 @@ forget_reads(TgFeed *feed)
 {
 	feed->nstretches = 0;
 	feed->attributes[FROM_CHILD] = feed->attributes[FROM_TABLE] = 0;
-	feed->packing = NULL;
+	feed->packed = false;
+	memset(feed->packings, 0, sizeof(feed->packings));
+	MemoryContextReset(feed->context);
 }
 
 static void
@@ -234,44 +241,44 @@ plan_all_reads(TgFeed *feed)
 		plan_read(feed, value);
 }
 
-/* Where each feature is in a tuple that has no NULL up to the last of them; -1 if that varies. */
-static int *
-find_offsets(const TgFeed *feed)
+/* NULL if the scorer's features cannot be copied from a tuple. */
+static pg_noinline const TgPacking *
+make_packing(TgFeed *feed, int phase)
 {
-	TupleDesc row = table_row(feed);
-	int *of_attribute = palloc(sizeof(int) * row->natts);
+	MemoryContext previous = MemoryContextSwitchTo(feed->context);
+	const int *of_attribute = tg_span_offsets(&feed->span, phase);
 	int *offsets = palloc(sizeof(int) * feed->columns.count);
-	int next = 0;
+	ListCell *cell;
 
-	for (int i = 0; i < row->natts; i++)
+	foreach(cell, tg_scorer_columns(feed->scorer))
 	{
-		Form_pg_attribute attribute = TupleDescAttr(row, i);
+		Source source = feed->sources[lfirst_int(cell)];
 
-		if (attribute->attlen < 0)
-			next = -1;
-		of_attribute[i] = next < 0 ? -1 : (int) att_align_nominal(next, attribute->attalign);
-		next = next < 0 ? -1 : of_attribute[i] + attribute->attlen;
+		offsets[lfirst_int(cell)] =
+			source.origin == FROM_TABLE ? of_attribute[source.attribute] : -1;
 	}
-	for (int i = 0; i < feed->columns.count; i++)
-		offsets[i] =
-			feed->sources[i].origin == FROM_TABLE ? of_attribute[feed->sources[i].attribute] : -1;
-	return offsets;
+	feed->packings[phase] = tg_scorer_packing(feed->scorer, offsets);
+	MemoryContextSwitchTo(previous);
+	return feed->packings[phase];
 }
 
 static void
 plan_model_reads(TgFeed *feed, TgScorer *scorer)
 {
-	MemoryContext previous = MemoryContextSwitchTo(feed->context);
+	int first = MaxTupleAttributeNumber;
 	ListCell *cell;
 
-	MemoryContextReset(feed->context);
 	forget_reads(feed);
-	foreach(cell, tg_scorer_columns(scorer))
-		plan_read(feed, lfirst_int(cell));
-	if (feed->attributes[FROM_TABLE] > 0)
-		feed->packing = tg_scorer_packing(scorer, find_offsets(feed));
 	feed->scorer = scorer;
-	MemoryContextSwitchTo(previous);
+	foreach(cell, tg_scorer_columns(scorer))
+	{
+		plan_read(feed, lfirst_int(cell));
+		first = Min(first, feed->sources[lfirst_int(cell)].attribute);
+	}
+	feed->packed =
+		feed->attributes[FROM_TABLE] > 0 &&
+		tg_span_init(&feed->span, table_row(feed), first, feed->attributes[FROM_TABLE]) &&
+		make_packing(feed, 0) != NULL;
 }
 
 TgFeed *
@@ -292,51 +299,20 @@ tg_feed_create(const List *arguments, PlanState *child, int answers, int max_row
 	feed->context =
 		AllocSetContextCreate(CurrentMemoryContext, "tgraph feed", ALLOCSET_SMALL_SIZES);
 	feed->rows = palloc(sizeof(Row) * max_rows);
+	feed->numbers = palloc(sizeof(NullableDatum) * max_rows);
 	plan_all_reads(feed);
 	return feed;
 }
 
-/* A scan that projects leaves its tuple here, also when it rechecks a row that was updated. */
-static inline TupleTableSlot *
-table_slot(const TgFeed *feed, TupleTableSlot *returned)
-{
-	return feed->child->ps_ProjInfo ? feed->child->ps_ExprContext->ecxt_scantuple : returned;
-}
-
-/* The data of a heap tuple whose first count attributes are there and not NULL; else NULL. */
-static inline const char *
-packed_data(const TupleTableSlot *slot, int count)
-{
-	HeapTupleHeader tuple;
-
-	if (!TTS_IS_BUFFERTUPLE(slot) || ((const HeapTupleTableSlot *) slot)->tuple == NULL)
-		return NULL;
-	tuple = ((const HeapTupleTableSlot *) slot)->tuple->t_data;
-	if (HeapTupleHeaderGetNatts(tuple) < count)
-		return NULL;
-	if (tuple->t_infomask & HEAP_HASNULL)
-	{
-		for (int i = 0; i < count / BITS_PER_BYTE; i++)
-			if (tuple->t_bits[i] != 0xFF)
-				return NULL;
-		if (count % BITS_PER_BYTE != 0 &&
-			(~tuple->t_bits[count / BITS_PER_BYTE] & ((1 << count % BITS_PER_BYTE) - 1)) != 0)
-			return NULL;
-	}
-	return (const char *) tuple + tuple->t_hoff;
-}
-
 static void
-read_values(TgFeed *feed, TupleTableSlot *slot)
+read_values(TgFeed *feed, TgChildRow row)
 {
-	TupleTableSlot *slots[FROM_CONSTANT] = {[FROM_CHILD] = slot};
+	TupleTableSlot *slots[FROM_CONSTANT] = {
+		[FROM_CHILD] = row.returned, [FROM_TABLE] = row.scanned};
 
-	slot_getsomeattrs(slot, feed->attributes[FROM_CHILD]);
-	if (feed->attributes[FROM_TABLE] > 0)
-	{
-		slots[FROM_TABLE] = table_slot(feed, slot);
-		slot_getsomeattrs(slots[FROM_TABLE], feed->attributes[FROM_TABLE]);
-	}
+	for (int origin = 0; origin < FROM_CONSTANT; origin++)
+		if (feed->attributes[origin] > 0)
+			slot_getsomeattrs(slots[origin], feed->attributes[origin]);
 	for (const Stretch *stretch = feed->stretches; stretch < feed->stretches + feed->nstretches;
 		 stretch++)
 	{
@@ -355,11 +331,11 @@ read_values(TgFeed *feed, TupleTableSlot *slot)
 }
 
 static pg_noinline bool
-add_values(TgFeed *feed, TupleTableSlot *slot, Row *row)
+add_values(TgFeed *feed, TgChildRow from, Row *row)
 {
 	int model = feed->columns.count;
 
-	read_values(feed, slot);
+	read_values(feed, from);
 	row->scorer = feed->scorer;
 	if (row->scorer == NULL)
 	{
@@ -373,22 +349,42 @@ add_values(TgFeed *feed, TupleTableSlot *slot, Row *row)
 	return !tg_scorer_is_full(row->scorer) && (feed->fixed_model || !tg_site_is_full(feed->site));
 }
 
-bool
-tg_feed_add(TgFeed *feed, TupleTableSlot *slot, int row)
+static inline bool
+add_packed(TgFeed *feed, HeapTupleHeader tuple, int start, Row *row)
 {
-	const char *data =
-		feed->packing ? packed_data(table_slot(feed, slot), feed->attributes[FROM_TABLE]) : NULL;
+	int phase = start % TG_SPAN_PHASES;
+	const TgPacking *packing =
+		feed->packings[phase] ? feed->packings[phase] : make_packing(feed, phase);
 
-	if (data == NULL)
-		return add_values(feed, slot, &feed->rows[row]);
-	feed->rows[row] = (Row){feed->scorer, tg_scorer_add_packed(feed->scorer, feed->packing, data)};
+	row->scorer = feed->scorer;
+	row->number = tg_scorer_add_packed(feed->scorer, packing,
+									   (const char *) tuple + tuple->t_hoff + start - phase);
 	return !tg_scorer_is_full(feed->scorer);
+}
+
+bool
+tg_feed_add(TgFeed *feed, TgChildRow from, int row)
+{
+	const BufferHeapTupleTableSlot *heap = (const BufferHeapTupleTableSlot *) from.scanned;
+
+	if (feed->attributes[FROM_TABLE] > 0 && TTS_IS_BUFFERTUPLE(from.scanned) &&
+		heap->base.tuple != NULL)
+	{
+		HeapTupleHeader tuple = heap->base.tuple->t_data;
+		int start = feed->packed ? tg_span_start(&feed->span, tuple) : -1;
+
+		tg_prefetch_later_tuple(heap);
+		if (start >= 0)
+			return add_packed(feed, tuple, start, &feed->rows[row]);
+	}
+	return add_values(feed, from, &feed->rows[row]);
 }
 
 void
 tg_feed_run(TgFeed *feed)
 {
 	tg_site_run(feed->site);
+	feed->has_numbers = feed->scorer != NULL && tg_scorer_numbers(feed->scorer, feed->numbers);
 }
 
 Datum
@@ -396,6 +392,11 @@ tg_feed_answer(TgFeed *feed, int row, TgAnswerKind kind, bool *isnull)
 {
 	const Row *found = &feed->rows[row];
 
+	if (kind == TG_ANSWER_NUMBER && feed->has_numbers)
+	{
+		*isnull = feed->numbers[row].isnull;
+		return feed->numbers[row].value;
+	}
 	*isnull = found->scorer == NULL;
 	return *isnull ? (Datum) 0 : tg_scorer_answer(found->scorer, found->number, kind, isnull);
 }

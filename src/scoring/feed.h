@@ -13,6 +13,13 @@
 
 typedef struct TgFeed TgFeed;
 
+/* The row that the child is on. */
+typedef struct TgChildRow
+{
+	TupleTableSlot *returned;
+	TupleTableSlot *scanned; /* the table's own, if the child scans one */
+} TgChildRow;
+
 /* The whole-row Var of a named type that a lone feature is, or converts; else NULL. */
 extern const Var *tg_feed_whole_row(const Expr *feature);
 
@@ -22,8 +29,8 @@ extern List *tg_feed_members(const Expr *feature);
 /* arguments are a call's, as node.h describes them. */
 extern TgFeed *tg_feed_create(const List *arguments, PlanState *child, int answers, int max_rows);
 
-/* Takes the row that the child has just returned in slot. False if there is no room for another. */
-extern bool tg_feed_add(TgFeed *feed, TupleTableSlot *slot, int row);
+/* False if there is no room for another. */
+extern bool tg_feed_add(TgFeed *feed, TgChildRow from, int row);
 extern void tg_feed_run(TgFeed *feed);
 extern Datum tg_feed_answer(TgFeed *feed, int row, TgAnswerKind kind, bool *isnull);
 extern void tg_feed_clear(TgFeed *feed);

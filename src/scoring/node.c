@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -108,8 +109,8 @@ init_passed(BatchState *state, const List *columns)
 	}
 
 	/* Very wide rows make smaller batches. */
-	state->max_rows =
-		Min(tg_batch_size, (int64) work_mem * 1024 / (sizeof(Datum) * (state->npassed + 1)));
+	state->max_rows = (int) Min((size_t) Max(tg_batch_size, 2),
+								(size_t) work_mem * 1024 / (sizeof(Datum) * (state->npassed + 1)));
 	state->values = palloc(sizeof(Datum) * state->npassed * state->max_rows);
 	state->nulls = palloc(state->npassed * state->max_rows);
 	state->copies =
@@ -218,20 +219,47 @@ rest(BatchState *state)
 		tg_feed_rest(state->feeds[i]);
 }
 
+/* A sequential scan that has begun, with nothing to filter, project, count or recheck. */
+static bool
+is_bare_scan(const PlanState *child)
+{
+	return IsA(child, SeqScanState) && ((const ScanState *) child)->ss_currentScanDesc != NULL &&
+		   child->plan->targetlist == NIL && child->qual == NULL && child->instrument == NULL &&
+		   child->chgParam == NULL && child->state->es_epq_active == NULL;
+}
+
+/* False at the end. The executor's way to a bare scan's rows costs as much as a small model. */
+static inline bool
+fetch_row(PlanState *child, bool bare, TgChildRow *row)
+{
+	if (bare)
+	{
+		row->returned = row->scanned = ((ScanState *) child)->ss_ScanTupleSlot;
+		return table_scan_getnextslot(((ScanState *) child)->ss_currentScanDesc,
+									  ForwardScanDirection, row->scanned);
+	}
+	row->returned = ExecProcNode(child);
+
+	/* A scan that projects leaves its tuple here, also when it rechecks a row that was updated. */
+	row->scanned = child->ps_ProjInfo ? child->ps_ExprContext->ecxt_scantuple : row->returned;
+	return !TupIsNull(row->returned);
+}
+
 static void
 read_rows(BatchState *state)
 {
 	PlanState *child = outerPlanState(state);
 	MemoryContext per_row = state->scan.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
 	int limit = may_read_ahead(state) ? state->max_rows : 1;
+	bool bare = is_bare_scan(child);
 	bool room = true;
 
 	for (int row = 0; room && row < limit; state->rows = ++row)
 	{
-		TupleTableSlot *slot = ExecProcNode(child);
+		TgChildRow from;
 		MemoryContext previous;
 
-		if (TupIsNull(slot))
+		if (!fetch_row(child, bare, &from))
 		{
 			state->child_done = true;
 			break;
@@ -240,10 +268,10 @@ read_rows(BatchState *state)
 			MemoryContextReset(per_row);
 		previous = MemoryContextSwitchTo(per_row);
 		for (int i = 0; i < state->nfeeds; i++)
-			room &= tg_feed_add(state->feeds[i], slot, row);
+			room &= tg_feed_add(state->feeds[i], from, row);
 		MemoryContextSwitchTo(previous);
 		if (state->npassed > 0)
-			room &= keep_passed(state, slot, row);
+			room &= keep_passed(state, from.returned, row);
 	}
 }
 

@@ -8,17 +8,37 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "catalog/lookup.h"
 #include "scoring/site.h"
 
-/* The most models in one batch. */
-#define MAX_SCORERS 64
+/* The most models that a site holds on to. */
+#define MAX_HELD 2048
 
 /* Where the model changes, each has only a share of the rows. */
 #define SHARED_BATCH_ROWS 128
+
+typedef struct Held
+{
+	TgLoadedModel *model;
+	TgScorer *scorer;
+	bool busy;
+	char status;
+} Held;
+
+#define SH_PREFIX held
+#define SH_ELEMENT_TYPE Held
+#define SH_KEY_TYPE TgLoadedModel *
+#define SH_KEY model
+#define SH_HASH_KEY(table, key) murmurhash32((uint32) (uintptr_t) (key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
 
 struct TgSite
 {
@@ -27,14 +47,15 @@ struct TgSite
 	TgColumns columns;
 	int answers;
 	int max_rows;
-	bool mixed; /* recent batches have had several models */
 
-	MemoryContext leases; /* of the scorers */
+	/* The scorers that are held, by model. The first has room for a full batch. */
+	MemoryContext leases;
+	held_hash *held; /* NULL where rows come one at a time, as there is then only the current one */
+	TgScorer *first;
+	size_t held_bytes; /* of the others' models */
+	List *busy;		   /* the scorers that have been handed out since the last tg_site_clear */
 	TgScorer *current;
 	TgLoadedModel *current_model;
-	int count;
-	TgScorer *scorers[MAX_SCORERS];
-	size_t pinned_bytes; /* by all but the first */
 
 	/* The arguments of tg_site_call. */
 	Datum *values;
@@ -58,35 +79,55 @@ tg_site_create(Oid model_type, TgColumns columns, int answers, int max_rows)
 void
 tg_site_release(TgSite *site)
 {
-	site->current = NULL;
+	site->held = NULL;
+	site->held_bytes = 0;
+	site->busy = NIL;
+	site->first = site->current = NULL;
 	site->current_model = NULL;
-	site->count = 0;
-	site->pinned_bytes = 0;
 	MemoryContextReset(site->leases);
 }
 
 static TgScorer *
-find_scorer(TgSite *site, TgLoadedModel *model)
+hold_scorer(TgSite *site, TgLoadedModel *model)
+{
+	Held *held;
+	bool found;
+
+	if (site->held == NULL)
+		site->held = held_create(site->leases, 4, NULL);
+	held = held_lookup(site->held, model);
+	if (held == NULL)
+	{
+		int rows = site->first == NULL ? site->max_rows : Min(site->max_rows, SHARED_BATCH_ROWS);
+		TgScorer *scorer = tg_scorer_acquire(model, &site->columns, site->answers, rows);
+
+		held = held_insert(site->held, model, &found);
+		held->scorer = scorer;
+		held->busy = false;
+		if (site->first == NULL)
+			site->first = scorer;
+		else
+			site->held_bytes += tg_cache_bytes(model);
+	}
+	if (!held->busy)
+		site->busy = lappend(site->busy, held->scorer);
+	held->busy = true;
+	return held->scorer;
+}
+
+static TgScorer *
+switch_scorer(TgSite *site, TgLoadedModel *model)
 {
 	MemoryContext previous;
 	TgScorer *scorer;
 
-	for (int i = 0; i < site->count; i++)
-		if (tg_scorer_model(site->scorers[i]) == model)
-			return site->scorers[i];
 	if (site->max_rows == 1)
 		tg_site_release(site);
-	if (site->count > 0)
-	{
-		site->mixed = true;
-		site->pinned_bytes += tg_cache_bytes(model);
-	}
 	previous = MemoryContextSwitchTo(site->leases);
-	scorer =
-		tg_scorer_acquire(model, &site->columns, site->answers,
-						  site->mixed ? Min(site->max_rows, SHARED_BATCH_ROWS) : site->max_rows);
+	scorer = site->max_rows == 1 ? tg_scorer_acquire(model, &site->columns, site->answers, 1)
+								 : hold_scorer(site, model);
 	MemoryContextSwitchTo(previous);
-	return site->scorers[site->count++] = scorer;
+	return scorer;
 }
 
 TgScorer *
@@ -98,7 +139,7 @@ tg_site_scorer(TgSite *site, Datum argument)
 
 	if (model != site->current_model)
 	{
-		site->current = find_scorer(site, model);
+		site->current = switch_scorer(site, model);
 		site->current_model = model;
 	}
 	return site->current;
@@ -107,28 +148,41 @@ tg_site_scorer(TgSite *site, Datum argument)
 bool
 tg_site_is_full(const TgSite *site)
 {
-	return site->count == MAX_SCORERS || site->pinned_bytes > (size_t) tg_cache_size * 1024 / 2;
+	return site->held->members >= MAX_HELD || site->held_bytes > (size_t) tg_cache_size * 1024 / 2;
 }
 
 void
 tg_site_run(TgSite *site)
 {
-	for (int i = 0; i < site->count; i++)
-		tg_scorer_run(site->scorers[i]);
+	ListCell *cell;
+
+	foreach(cell, site->busy)
+		tg_scorer_run(lfirst(cell));
 }
 
 void
 tg_site_clear(TgSite *site)
 {
-	if (site->count > 1)
-		tg_site_release(site);
-	else if (site->count == 1 && site->mixed && tg_scorer_is_full(site->scorers[0]))
+	ListCell *cell;
+
+	if (site->busy == NIL)
+		return;
+
+	/* A model that has a batch to itself gets a larger one next time. */
+	if (tg_site_is_full(site) || (list_length(site->busy) == 1 && site->current != site->first &&
+								  tg_scorer_is_full(site->current)))
 	{
-		site->mixed = false;
 		tg_site_release(site);
+		return;
 	}
-	else if (site->count == 1)
-		tg_scorer_clear(site->scorers[0]);
+	foreach(cell, site->busy)
+	{
+		tg_scorer_clear(lfirst(cell));
+		if (lfirst(cell) != site->current)
+			held_lookup(site->held, tg_scorer_model(lfirst(cell)))->busy = false;
+	}
+	linitial(site->busy) = site->current;
+	site->busy = list_truncate(site->busy, 1);
 }
 
 static TgSite *

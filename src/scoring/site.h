@@ -9,10 +9,12 @@
 
 typedef struct TgSite TgSite;
 
-/* It lives in the current memory context, and borrows the columns' arrays. */
+/* It lives in the current memory context, and borrows the columns' arrays. max_rows is at least 2.
+ */
 extern TgSite *tg_site_create(Oid model_type, TgColumns columns, int answers, int max_rows);
 
-/* The scorer for the value of a MODEL argument. It lasts until the next tg_site_clear. */
+/* The scorer for the value of a MODEL argument. It lasts until the next tg_site_clear, and for as
+ * long after as no other model is asked for. */
 extern TgScorer *tg_site_scorer(TgSite *site, Datum model);
 
 /* Whether the site should not be asked for another model before it is cleared. */

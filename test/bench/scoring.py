@@ -4,6 +4,7 @@ Arguments, or the words of BENCH_ONLY, choose among: logistic small large cnn xg
 """
 
 import ctypes
+import itertools
 import json
 import os
 import pickle
@@ -14,7 +15,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 Array = np.ndarray[Any, Any]
 Scorer = Callable[[Array], Array]
+Work = tuple[Callable[[], object], int]  # and how many rows it does
 
 FEATURES = [f"x{j}" for j in range(28)]
 COLUMNS = ", ".join(FEATURES)
@@ -74,8 +75,8 @@ class Case:
 class Network:
     """Builds an ONNX network with random weights, layer by layer."""
 
-    def __init__(self, *shape: int) -> None:
-        self.random = np.random.default_rng(0)
+    def __init__(self, *shape: int, seed: int = 0) -> None:
+        self.random = np.random.default_rng(seed)
         self.input = helper.make_tensor_value_info("x", TensorProto.FLOAT, ["n", *shape])
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[TensorProto] = []
@@ -91,7 +92,7 @@ class Network:
         self.nodes.append(helper.make_node(op, inputs, [self.last], **attributes))
 
     def finish(self, *widths: int) -> tuple[bytes, None]:
-        for layer, (before, after) in enumerate(pairwise(widths)):
+        for layer, (before, after) in enumerate(itertools.pairwise(widths)):
             if layer > 0:
                 self.add("Relu")
             self.add("Gemm", (after, before), (after,), transB=1)
@@ -108,7 +109,7 @@ def make_dense(*widths: int) -> tuple[bytes, None]:
 
 def make_cnn() -> tuple[bytes, None]:
     network = Network(1, 28, 28)
-    for before, after in pairwise((1, 32, 64)):
+    for before, after in itertools.pairwise((1, 32, 64)):
         network.add("Conv", (after, before, 3, 3), (after,), pads=[1, 1, 1, 1])
         network.add("Relu")
         network.add("MaxPool", kernel_shape=[2, 2], strides=[2, 2])
@@ -216,27 +217,34 @@ def session_scorer(session: onnxruntime.InferenceSession) -> Scorer:
     return lambda x: session.run(outputs, {name: x})[0]
 
 
-def quick_time(work: Callable[[], object], seconds: float = 0.5) -> float:
-    """The shortest of at least three runs, and of as many as fit in the time."""
-    return harness.best_time(work, min(max(int(seconds / harness.best_time(work, 1)), 3), 15))
+def race(*works: Work, seconds: float = 1.5) -> list[float]:
+    """Each one's best microseconds a row. They take turns, so that all meet the same machine."""
+    best = [float("inf")] * len(works)
+    end = time.perf_counter() + seconds
+    for turn in itertools.count():
+        if turn >= 3 and time.perf_counter() > end:
+            break
+        for place, (work, rows) in enumerate(works):
+            best[place] = min(best[place], harness.best_time(work, 1) / rows * MICRO)
+    return best
 
 
-def batched_time(score: Scorer, x: Array) -> float:
-    """Microseconds a row at the best batch size."""
+def batched(score: Scorer, x: Array, seconds: float = 0.04) -> Work:
+    """A library at its best batch size, on as many rows as it scores in about that time."""
     each = harness.best_time(lambda: score(x[:256]), 2) / len(x[:256])
-    x = x[: max(int(0.08 / each), 1024)]
+    x = x[: max(int(seconds / each), 1024)]
 
     def run(size: int) -> None:
         for start in range(0, len(x), size):
             score(x[start : start + size])
 
     sizes = [size for size in (16, 128, 1024, 8192) if size * each > 5e-5] or [8192]
-    return min(harness.best_time(partial(run, size), 3) for size in sizes) / len(x) * MICRO
+    works = [(partial(run, size), len(x)) for size in sizes]
+    return works[int(np.argmin(race(*works, seconds=0)))]
 
 
-def query_time(db: harness.Connection, query: str, rows: int) -> float:
-    """Microseconds a row."""
-    return quick_time(lambda: db.execute(query).fetchall()) / rows * MICRO
+def query(db: harness.Connection, text: str, rows: int) -> Work:
+    return lambda: db.execute(text), rows
 
 
 @cache
@@ -278,18 +286,19 @@ def measure(db: harness.Connection, case: Case) -> tuple[list[object], list[obje
     expected = [*libraries.values()][-1](x[:500]).reshape(500, -1)[:, -1]
     np.testing.assert_allclose([row[0] for row in found], expected, atol=1e-5)
 
-    best, library = min((batched_time(score, x), name) for name, score in libraries.items())
-    from_c = time_from_c(case, session, x[:2000])
-    columns = COLUMNS if case.tabular else "image"
-    scan = query_time(db, f"SELECT sum(num_nulls({columns})) FROM {case.table}", len(x))
-    ours = query_time(db, f"SELECT sum({case.call}) FROM {case.table}", len(x))
+    sums = [f"num_nulls({COLUMNS if case.tabular else 'image'})", case.call]
+    scan, ours, *theirs = race(
+        *(query(db, f"SELECT sum({value}) FROM {case.table}", len(x)) for value in sums),
+        *(batched(score, x) for score in libraries.values()),
+    )
+    best, library = min(zip(theirs, libraries, strict=True))
 
     # Fewer rows one at a time; a range of pages keeps the scan of them as cheap as the whole.
     pages = f"{case.table} WHERE ctid < '({1000 if case.tabular else 500},0)'"
     count = db.execute(f"SELECT count(*) FROM {pages}").fetchall()[0][0]
     db.execute("SET tgraph.batch_size = 1")
-    own = query_time(db, f"SELECT sum({case.call}) FROM {pages}", count)
-    own -= query_time(db, f"SELECT sum(num_nulls({columns})) FROM {pages}", count)
+    bare, single = race(*(query(db, f"SELECT sum({v}) FROM {pages}", count) for v in sums))
+    from_c, own = time_from_c(case, session, x[:2000]), single - bare
     db.execute("RESET tgraph.batch_size")
     return (
         [case.title, scan, best, library, ours, (scan + best) / ours, f"{case.target}×"],
@@ -299,15 +308,16 @@ def measure(db: harness.Connection, case: Case) -> tuple[list[object], list[obje
 
 def whole_rows(db: harness.Connection) -> Iterator[list[object]]:
     document = "(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 640) i)"
-    query = f"SELECT *, {document} AS document FROM tabular WHERE id < 10000"
-    create_table(db, "documents", query)
+    create_table(db, "documents", f"SELECT *, {document} AS body FROM tabular WHERE id < 10000")
     for table, rows, title in (
         ("tabular", TABLE_ROWS, "A whole row against separate columns, µs a row"),
         ("documents", 10_000, "The same beside a toasted column of 20 kB"),
     ):
-        whole, separate = (
-            query_time(db, f"SELECT sum(predict('small', {features})) FROM {table} t", rows)
-            for features in ("t", COLUMNS)
+        whole, separate = race(
+            *(
+                query(db, f"SELECT sum(predict('small', {f})) FROM {table} t", rows)
+                for f in ("t", COLUMNS)
+            )
         )
         yield [title, whole, separate, f"{whole / separate - 1:+.0%}", "at most +15%"]
     db.execute("DROP TABLE documents")
@@ -349,13 +359,12 @@ def two_cores(db: harness.Connection, case: Case) -> list[object]:
     """The table is read several times over, so that starting the worker is not what is timed."""
     rows = len(load_table(db, case.table))
     once = f"SELECT sum({case.call}) FROM {case.table}"
-    copies = max(int(1.2 * MICRO / rows / query_time(db, once, rows)), 1)
+    copies = max(int(0.8 * MICRO / rows / race(query(db, once, rows), seconds=0)[0]), 1)
     source = " UNION ALL ".join([f"SELECT * FROM {case.table}"] * copies)
-    query = f"SELECT sum({case.call}) FROM ({source}) s"
-    times = []
-    for workers in (1, 0):
-        db.execute(f"SET max_parallel_workers_per_gather = {workers}")
-        times.append(harness.best_time(lambda: db.execute(query), 2) / rows / copies * MICRO)
+    whole = f"SET max_parallel_workers_per_gather = {{}}; SELECT sum({case.call}) FROM ({source}) s"
+    times = race(
+        *(query(db, whole.format(workers), rows * copies) for workers in (1, 0)), seconds=0
+    )
     title = f"Two cores against one, {case.key}, µs a row"
     return [title, *times, f"{times[1] / times[0]:.2f}×", "1.7×"]
 

@@ -143,10 +143,10 @@ SELECT toast_reads() - :before AS toast_reads;
 COMMIT;
 
 -- Columns at fixed places are copied from the tuple; old rows, NULLs and NaN are not fooled.
-CREATE TABLE packed (flag bool, c0 int2, c1 int2, c2 int2, c3 int2, c4 int2, big int8, r0 real, r1 real,
+CREATE TABLE packed (note text, small int2, flag bool, c0 int2, c1 int2, c2 int2, c3 int2, c4 int2, big int8, r0 real, r1 real,
                      r2 real, r3 real, r4 real, d0 float8, d1 float8, d2 float8, d3 float8, other int);
 INSERT INTO packed
-SELECT i % 2 = 0, i, -i, 2, 3, 4, i * 12345678901234567, i / 7.0, 1, 2, nullif(i % 5, 0), CASE i % 11 WHEN 0 THEN 'NaN' ELSE 4.5 END,
+SELECT CASE WHEN i % 13 > 0 THEN repeat('x', i) END, nullif(i % 4, 0), i % 2 = 0, i, -i, 2, 3, 4, i * 12345678901234567, i / 7.0, 1, 2, nullif(i % 5, 0), CASE i % 11 WHEN 0 THEN 'NaN' ELSE 4.5 END,
        i / 3.0, 1e300, 2, 3, nullif(i % 3, 0)
 FROM generate_series(1, 300) i;
 ALTER TABLE packed ADD late int DEFAULT 5;
