@@ -59,7 +59,7 @@ begin_dataset(FunctionCallInfo fcinfo, HeapTupleHeader row, const text *target,
 							  columns_not_to_learn_from(type->tdtypeid));
 	dataset = tg_dataset_create(fcinfo, type, &layout, options);
 	ReleaseTupleDesc(type);
-	tg_train_check_target(dataset);
+	tg_train_prepare(dataset);
 	return dataset;
 }
 
@@ -109,7 +109,7 @@ tg_train_final(PG_FUNCTION_ARGS)
 {
 	TgDataset *dataset = tg_aggregate_state(fcinfo);
 
-	if (tg_rows_count(dataset->rows) == 0)
+	if (tg_dataset_finish(fcinfo, dataset) == 0)
 		PG_RETURN_NULL();
 	return tg_train(dataset);
 }

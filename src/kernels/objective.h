@@ -50,8 +50,10 @@ typedef struct TgObjectiveKernels
 	 * A linear model on a tile, which holds TG_OBJECTIVE_BLOCK rows feature by feature: their
 	 * margins; and what their residuals add to the gradient of the weights and of the bias.
 	 */
-	void (*combine)(const float *tile, int64_t width, const float *weights, float bias, float *margins);
-	void (*correlate)(const float *tile, int64_t width, const float *residuals, double *weights, double *bias);
+	void (*combine)(const float *tile, int64_t width, const float *weights, float bias,
+					float *margins);
+	void (*correlate)(const float *tile, int64_t width, const float *residuals, double *weights,
+					  double *bias);
 } TgObjectiveKernels;
 
 TG_KERNEL_FAMILY(TgObjectiveKernels, objective)

@@ -52,6 +52,13 @@ tg_algebra_add_products(int size, int count, const double *x, double *sums)
 	("L", "N", &size, &count, REAL(1), x, &size, REAL(1), sums, &size, 1, 1);
 }
 
+void
+tg_algebra_row_products(int size, int count, const double *x, double *products)
+{
+	ROUTINE(Dsyrk, "dsyrk_")
+	("U", "T", &size, &count, REAL(1), x, &count, REAL(0), products, &size, 1, 1);
+}
+
 /* Cholesky's method. False if the matrix is not positive definite. */
 static bool
 factor(int size, double *matrix)

@@ -18,6 +18,9 @@ tg_algebra_dot(int64 count, const double *a, const double *b)
 /* Adds X'X, for X of [count, size], to the triangle of sums where column >= row. */
 extern void tg_algebra_add_products(int size, int count, const double *x, double *sums);
 
+/* Sets the triangle of products where column <= row to XX', for X of [size, count]. */
+extern void tg_algebra_row_products(int size, int count, const double *x, double *products);
+
 /*
  * Solves (matrix + ridge I) x = right, for a matrix with no negative eigenvalue. Of many solutions
  * it gives the shortest.

@@ -46,7 +46,7 @@ typedef struct TgTraining
 	int noutputs; /* the number of classes if there are more than two, else 1 */
 	int patience; /* 0 if not given; given only along with validation */
 
-	int64 counts[TG_NPARTS]; /* of examples; there is at least one for training */
+	int64 counts[TG_NPARTS]; /* of examples; at least one for training, unless from_moments */
 	int width;				 /* the features of an example */
 	const int *ncodes;		 /* by feature, in the native form; 0 for a number */
 
@@ -68,6 +68,7 @@ typedef struct TgTraining
 	struct TgEncoding *encoding;
 	struct TgGoal *goal;
 	TgRows *parts[TG_NPARTS];
+	const struct TgSummary *summary; /* if it is not NULL, the parts are empty */
 	List *buffers;
 } TgTraining;
 
@@ -83,6 +84,12 @@ typedef struct TgAlgorithm
 	 * class 1 of two; or that of each of more. A clustering gives its distance to each centre.
 	 */
 	TgValue *(*train)(TgTraining *training);
+
+	/*
+	 * It learns from tg_moments_gather alone, so the rows need not be kept. There may then be no
+	 * examples to read, and none to measure the model on.
+	 */
+	bool from_moments;
 } TgAlgorithm;
 
 #define TG_TASK_BIT(task) (1 << (task))

@@ -8,7 +8,8 @@
 
 #include "train/grower.h"
 
-static const char *const options[] = {"trees",	  "max_depth", "learning_rate", "l2", "min_leaf", "max_features", "patience", NULL};
+static const char *const options[] = {"trees",	  "max_depth",	  "learning_rate", "l2",
+									  "min_leaf", "max_features", "patience",	   NULL};
 
 /* On fewer rows than this, trees generalise better if each node tries only some features. */
 #define FEW_ROWS 10000
@@ -25,9 +26,9 @@ read_growth(const TgTraining *training)
 	return (TgGrowth){
 		.max_depth = tg_option_int(training->options, "max_depth", 6, 1, 20),
 		.min_leaf = tg_option_int(training->options, "min_leaf", min_leaf, 1, PG_INT32_MAX),
-		.max_features = tg_option_int(training->options, "max_features", max_features, 1, PG_INT32_MAX),
-		.l2 = tg_option_double(training->options, "l2",
-							   1, 0, 1e12),
+		.max_features =
+			tg_option_int(training->options, "max_features", max_features, 1, PG_INT32_MAX),
+		.l2 = tg_option_double(training->options, "l2", 1, 0, 1e12),
 		.learning_rate = tg_option_double(training->options, "learning_rate", 0.1, 1e-6, 1),
 	};
 }

@@ -17,6 +17,9 @@
 #include "compat.h"
 #include "train/dataset.h"
 
+/* A summary is not started for rows that take much less room than it does. */
+#define SUMMARIZE_BYTES (128 * 1024)
+
 static MemoryContext
 enter_state_context(FunctionCallInfo fcinfo)
 {
@@ -47,6 +50,70 @@ tg_dataset_create(FunctionCallInfo fcinfo, TupleDesc type, const TgRowLayout *la
 	}
 	MemoryContextSwitchTo(caller);
 	return dataset;
+}
+
+/*
+ * Which categories are rare is not known until the end, and scaling is learnt without the weights.
+ * So these, like arrays of any length and rows for validation, need the rows.
+ */
+static bool
+can_summarize(const TgRowLayout *layout)
+{
+	return layout->nfields <= TG_SUMMARY_MAX_COLUMNS && layout->cells[TG_CELL_KEY] == 0 &&
+		   !layout->has_containers && layout->with_role[TG_ROLE_WEIGHT] == NULL &&
+		   layout->with_role[TG_ROLE_VALIDATION] == NULL;
+}
+
+void
+tg_dataset_try_summary(TgDataset *dataset)
+{
+	dataset->summarized = can_summarize(&dataset->layout);
+}
+
+static TgSummary *
+summary_of(FunctionCallInfo fcinfo, TgDataset *dataset)
+{
+	MemoryContext caller = enter_state_context(fcinfo);
+
+	if (dataset->summary == NULL)
+		dataset->summary = tg_summary_create(dataset->layout.nfields);
+	MemoryContextSwitchTo(caller);
+	return dataset->summary;
+}
+
+/* Moves the rows into the summary, if there is to be one and they take more than this room. */
+static inline void
+summarize_beyond(FunctionCallInfo fcinfo, TgDataset *dataset, size_t bytes)
+{
+	const TgRowLayout *layout = &dataset->layout;
+	const TgDataField *target = layout->with_role[TG_ROLE_TARGET];
+	double *values;
+
+	if (!dataset->summarized || tg_rows_count(dataset->rows) * layout->width <= bytes)
+		return;
+
+	values = palloc(TG_SUMMARY_BLOCK_ROWS * layout->nfields * sizeof(double));
+	for (TgScan scan = tg_scan_begin(dataset->rows, TG_SUMMARY_BLOCK_ROWS); tg_scan_next(&scan);)
+	{
+		for (int i = 0; i < scan.count; i++)
+		{
+			const char *row = scan.block + i * layout->width;
+
+			tg_fields_read_numbers(layout, row, values + i * layout->nfields);
+			if (target != NULL)
+				values[i * layout->nfields + layout->nfeatures] = tg_cell_number(row, target);
+		}
+		tg_summary_add(summary_of(fcinfo, dataset), values, scan.count);
+	}
+	tg_rows_clear(dataset->rows);
+	pfree(values);
+}
+
+int64
+tg_dataset_finish(FunctionCallInfo fcinfo, TgDataset *dataset)
+{
+	summarize_beyond(fcinfo, dataset, 0);
+	return dataset->summary ? tg_summary_count(dataset->summary) : tg_rows_count(dataset->rows);
 }
 
 static TG_NORETURN void
@@ -269,7 +336,8 @@ tg_dataset_add(FunctionCallInfo fcinfo, TgDataset *dataset, HeapTupleHeader row)
 	{
 		const TgDataField *field = &dataset->layout.fields[f];
 
-		if (!dataset->nulls[field->place] && put_plain_float(cells, field, dataset->values[field->place]))
+		if (!dataset->nulls[field->place] &&
+			put_plain_float(cells, field, dataset->values[field->place]))
 			continue;
 		if (field->cell == TG_CELL_KEY)
 			put_key(cells, field, dataset);
@@ -280,6 +348,7 @@ tg_dataset_add(FunctionCallInfo fcinfo, TgDataset *dataset, HeapTupleHeader row)
 		else
 			put_tensor(cells, field, &tensors[f]);
 	}
+	summarize_beyond(fcinfo, dataset, SUMMARIZE_BYTES);
 }
 
 void
@@ -295,6 +364,10 @@ tg_dataset_send(TgDataset *dataset, StringInfo message)
 				 dataset->layout.nfields * sizeof(TgDataField));
 	tg_rows_send(dataset->spellings.log, message);
 	tg_rows_send(dataset->rows, message);
+	pq_sendbyte(message, dataset->summarized);
+	pq_sendbyte(message, dataset->summary != NULL);
+	if (dataset->summary != NULL)
+		tg_summary_send(dataset->summary, message);
 }
 
 static TG_NORETURN void
@@ -349,6 +422,20 @@ receive_layout(StringInfo message)
 	return tg_fields_arrange(fields, nfields);
 }
 
+static void
+receive_summary(FunctionCallInfo fcinfo, TgDataset *dataset, StringInfo message)
+{
+	if (pq_getmsgbyte(message))
+		tg_dataset_try_summary(dataset);
+	if (pq_getmsgbyte(message))
+	{
+		if (!dataset->summarized)
+			invalid_state();
+		tg_summary_receive(summary_of(fcinfo, dataset), message);
+	}
+	summarize_beyond(fcinfo, dataset, SUMMARIZE_BYTES);
+}
+
 TgDataset *
 tg_dataset_receive(FunctionCallInfo fcinfo, TgDataset *dataset, StringInfo message)
 {
@@ -385,6 +472,7 @@ tg_dataset_receive(FunctionCallInfo fcinfo, TgDataset *dataset, StringInfo messa
 		tg_rows_receive(narrow, message);
 		move_rows(narrow, &layout, dataset);
 	}
+	receive_summary(fcinfo, dataset, message);
 	pq_getmsgend(message);
 	return dataset;
 }

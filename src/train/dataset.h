@@ -14,6 +14,7 @@
 
 #include "features/reader.h"
 #include "train/spellings.h"
+#include "train/summary.h"
 
 /* The most numbers in one row, and the most features after encoding. */
 #define TG_MAX_FEATURES (1 << 20)
@@ -73,6 +74,13 @@ typedef struct TgDataset
 	TgRows *rows;
 	TgSpellings spellings;
 
+	/*
+	 * If the algorithm needs no more, rows wait only until there are enough to be worth moving into
+	 * a summary of the features and then the target. That is NULL until the first move.
+	 */
+	bool summarized;
+	TgSummary *summary;
+
 	/* For reading rows; a dataset that only receives them has none of these. */
 	TupleDesc type;
 	Datum *values;
@@ -89,10 +97,19 @@ extern TgRowLayout tg_fields_choose(TupleDesc type, const char *target, const Js
 /* Works out everything else from the fields' roles, cells and counts. It copies them. */
 extern TgRowLayout tg_fields_arrange(const TgDataField *fields, int nfields);
 
+/* A row's features that are numbers: those of float64, and then those of float32. */
+extern void tg_fields_read_numbers(const TgRowLayout *layout, const char *row, double *numbers);
+
 /* fcinfo is that of the aggregate's function. type and options may be NULL. */
 extern TgDataset *tg_dataset_create(FunctionCallInfo fcinfo, TupleDesc type,
 									const TgRowLayout *layout, const Jsonb *options);
 extern void tg_dataset_add(FunctionCallInfo fcinfo, TgDataset *dataset, HeapTupleHeader row);
+
+/* Has a new dataset keep a summary instead of its rows, if its columns allow that. */
+extern void tg_dataset_try_summary(TgDataset *dataset);
+
+/* Brings the summary, if there is to be one, up to date. Returns the number of rows. */
+extern int64 tg_dataset_finish(FunctionCallInfo fcinfo, TgDataset *dataset);
 
 /* Raises an error unless a row has the arguments that the dataset's first row had. */
 extern void tg_dataset_check_arguments(const TgDataset *dataset, const char *target, size_t length,

@@ -15,19 +15,6 @@
  */
 #define MAX_COUNTED 3000
 
-static inline void
-read_numbers(const TgEncoding *encoding, const char *row, double *numbers)
-{
-	const TgRowLayout *layout = encoding->layout;
-	const float *floats = (const float *) (row + layout->offsets[TG_CELL_FLOAT32]);
-	int ndoubles = layout->cells[TG_CELL_FLOAT64];
-
-	if (ndoubles > 0)
-		memcpy(numbers, row + layout->offsets[TG_CELL_FLOAT64], ndoubles * sizeof(double));
-	if (ndoubles < encoding->nnumbers)
-		encoding->kernels->widen(floats, encoding->nnumbers - ndoubles, numbers + ndoubles);
-}
-
 static inline const uint64 *
 keys_of(const TgRowLayout *layout, const char *row)
 {
@@ -35,22 +22,35 @@ keys_of(const TgRowLayout *layout, const char *row)
 }
 
 static void
-learn_scales(TgEncoding *encoding, TgRows *rows, bool standardize)
+measure_rows(const TgEncoding *encoding, TgRows *rows, TgSpread *spreads)
 {
 	const TgRowLayout *layout = encoding->layout;
-	TgSpread *spreads = palloc0(encoding->nnumbers * sizeof(TgSpread));
 	size_t width = encoding->nnumbers;
 	TgScan scan = tg_scan_begin(rows, 0);
 	double *numbers = palloc(scan.capacity * width * sizeof(double));
-	int number = 0;
 
 	while (tg_scan_next(&scan))
 	{
 		for (int i = 0; i < scan.count; i++)
-			read_numbers(encoding, scan.block + i * layout->width, numbers + i * width);
+			tg_fields_read_numbers(layout, scan.block + i * layout->width, numbers + i * width);
 		encoding->kernels->measure(numbers, scan.count, width, width, spreads);
 	}
 	pfree(numbers);
+}
+
+static void
+learn_scales(TgEncoding *encoding, const TgDataset *dataset)
+{
+	const TgRowLayout *layout = encoding->layout;
+	bool standardize = tg_option_bool(dataset->options, "standardize", true);
+	TgSpread *spreads = palloc0(encoding->nnumbers * sizeof(TgSpread));
+	int number = 0;
+
+	if (dataset->summary == NULL)
+		measure_rows(encoding, dataset->rows, spreads);
+	else
+		for (int column = 0; column < encoding->nnumbers; column++)
+			spreads[column] = tg_summary_spread(dataset->summary, column);
 
 	encoding->means = palloc(encoding->nnumbers * sizeof(double));
 	encoding->factors = palloc(encoding->nnumbers * sizeof(double));
@@ -150,7 +150,7 @@ learn_categories(TgEncoding *encoding, TgRows *rows, const TgSpellings *spelling
 }
 
 TgEncoding *
-tg_encoding_learn(const TgDataset *dataset, TgRows *rows, TgForm form)
+tg_encoding_learn(const TgDataset *dataset, TgForm form)
 {
 	const TgRowLayout *layout = &dataset->layout;
 	TgEncoding *encoding = palloc0(sizeof(TgEncoding));
@@ -166,9 +166,9 @@ tg_encoding_learn(const TgDataset *dataset, TgRows *rows, TgForm form)
 					   NameStr(layout->fields[0].name)),
 				errdetail("There is no other feature to learn from."));
 	if (form == TG_FORM_DENSE && encoding->nnumbers > 0)
-		learn_scales(encoding, rows, tg_option_bool(dataset->options, "standardize", true));
+		learn_scales(encoding, dataset);
 	if (nkeys > 0)
-		learn_categories(encoding, rows, &dataset->spellings);
+		learn_categories(encoding, dataset->rows, &dataset->spellings);
 
 	encoding->width = encoding->nnumbers;
 	encoding->ncodes = palloc0((encoding->nnumbers + nkeys) * sizeof(int));
@@ -186,9 +186,10 @@ tg_encoding_apply(const TgEncoding *encoding, const char *row, double *features)
 	const TgRowLayout *layout = encoding->layout;
 	bool dense = encoding->form == TG_FORM_DENSE;
 
-	read_numbers(encoding, row, features);
+	tg_fields_read_numbers(layout, row, features);
 	if (dense)
-		encoding->kernels->standardize(features, encoding->nnumbers, encoding->means, encoding->factors);
+		encoding->kernels->standardize(features, encoding->nnumbers, encoding->means,
+									   encoding->factors);
 
 	features += encoding->nnumbers;
 	for (int k = 0; k < layout->cells[TG_CELL_KEY]; k++)

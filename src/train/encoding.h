@@ -36,8 +36,8 @@ typedef struct TgEncoding
 	TgCategories *categories; /* for each key of a row */
 } TgEncoding;
 
-/* Learns from rows, which are the dataset's or some of them, and are ordered. */
-extern TgEncoding *tg_encoding_learn(const TgDataset *dataset, TgRows *rows, TgForm form);
+/* The dataset's rows must have been ordered, and those for validation taken out. */
+extern TgEncoding *tg_encoding_learn(const TgDataset *dataset, TgForm form);
 extern void tg_encoding_apply(const TgEncoding *encoding, const char *row, double *features);
 
 /* Adds an input for each column to the training's graph, and returns the features. */

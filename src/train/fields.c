@@ -225,3 +225,16 @@ tg_fields_arrange(const TgDataField *fields, int nfields)
 	layout.width = TYPEALIGN(sizeof(uint64), Max(layout.width, 1));
 	return layout;
 }
+
+void
+tg_fields_read_numbers(const TgRowLayout *layout, const char *row, double *numbers)
+{
+	int ndoubles = layout->cells[TG_CELL_FLOAT64];
+	int nfloats = layout->cells[TG_CELL_FLOAT32];
+
+	if (ndoubles > 0)
+		memcpy(numbers, row + layout->offsets[TG_CELL_FLOAT64], ndoubles * sizeof(double));
+	if (nfloats > 0)
+		tg_scaling_kernels(tg_isa)->widen((const float *) (row + layout->offsets[TG_CELL_FLOAT32]),
+										  nfloats, numbers + ndoubles);
+}

@@ -243,6 +243,7 @@ tg_goal_learn(const TgDataset *dataset, const TgAlgorithm *algorithm)
 			seen = NULL;
 	}
 
+	goal->column = dataset->layout.nfeatures;
 	goal->task = seen ? TG_TASK_CLASSIFICATION : TG_TASK_REGRESSION;
 	if (seen != NULL)
 		learn_classes(dataset, goal, seen);
@@ -253,13 +254,18 @@ tg_goal_learn(const TgDataset *dataset, const TgAlgorithm *algorithm)
 }
 
 static TgSpread
-measure_field(TgRows *rows, const TgDataField *field)
+measure_field(const TgTraining *training, const TgDataField *field)
 {
+	TgRows *rows = training->parts[TG_PART_TRAINING];
 	size_t width = tg_rows_width(rows);
 	TgSpread spread = {0};
 
+	if (training->summary != NULL)
+		spread = tg_summary_spread(training->summary, training->goal->column);
+
 	for (TgScan scan = tg_scan_begin(rows, 0); tg_scan_next(&scan);)
-		tg_scaling_kernels(tg_isa)->measure((const double *) (scan.block + field->offset), scan.count, width / sizeof(double), 1, &spread);
+		tg_scaling_kernels(tg_isa)->measure((const double *) (scan.block + field->offset),
+											scan.count, width / sizeof(double), 1, &spread);
 	tg_spread_check(&spread, NameStr(field->name));
 	return spread;
 }
@@ -275,14 +281,14 @@ tg_goal_measure(TgTraining *training)
 	training->mean_weight = 1;
 	if (goal->task == TG_TASK_REGRESSION)
 	{
-		spread = measure_field(training->parts[TG_PART_TRAINING], goal->field);
+		spread = measure_field(training, goal->field);
 		training->target_mean = tg_spread_mean(&spread);
 		if (spread.reach > 0)
 			training->target_scale = tg_spread_deviation(&spread);
 	}
 	if (goal->weight != NULL)
 	{
-		spread = measure_field(training->parts[TG_PART_TRAINING], goal->weight);
+		spread = measure_field(training, goal->weight);
 		training->mean_weight = tg_spread_mean(&spread);
 	}
 }

@@ -16,6 +16,8 @@ typedef struct TgGoal
 	const TgDataField *field;  /* NULL if there is no target */
 	const TgDataField *weight; /* may be NULL */
 
+	int column; /* the target's, in a summary */
+
 	/* In UTF-8, ordered by value. */
 	List *classes;
 	const char *positive; /* may be NULL */

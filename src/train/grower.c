@@ -385,7 +385,9 @@ find_split(const TgGrower *grower, Branch *node)
 	double least = Max((grower->growth.min_leaf - 0.5) * per_row, LEAST_SECOND * grower->scales[1]);
 	TgCutSearch search = {node->sum, l2, least};
 	TgCut cut = {0};
-	TgPermutation draw = tg_permutation(binning->width, tg_random_stream(grower->training->seed, (uint64) grower->number << 32 | node->path));
+	TgPermutation draw = tg_permutation(
+		binning->width,
+		tg_random_stream(grower->training->seed, (uint64) grower->number << 32 | node->path));
 	const TgPair *histogram;
 	TgPair first = 0;
 

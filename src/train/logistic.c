@@ -124,14 +124,16 @@ pass_over(const Problem *problem, TgPart part, const double *at, double *gradien
 		for (int k = 0; k < problem->noutputs; k++)
 		{
 			CHECK_FOR_INTERRUPTS();
-			kernels->combine(tile, width, problem->weights + k * width, (float) at[nweights + k], problem->margins + k * BLOCK);
+			kernels->combine(tile, width, problem->weights + k * width, (float) at[nweights + k],
+							 problem->margins + k * BLOCK);
 		}
 		kernels->measure(&objective, BLOCK, &score);
 		for (int k = 0; gradient != NULL && k < problem->noutputs; k++)
 		{
 			CHECK_FOR_INTERRUPTS();
 			kernels->derive(&objective, k, 0, BLOCK, residuals, NULL);
-			kernels->correlate(tile, width, residuals, gradient + k * width, gradient + nweights + k);
+			kernels->correlate(tile, width, residuals, gradient + k * width,
+							   gradient + nweights + k);
 		}
 	}
 	return score;

@@ -12,16 +12,14 @@
 #include "miscadmin.h"
 
 #include "train/algebra.h"
+#include "train/encoding.h"
 #include "train/moments.h"
 
-TgMoments
-tg_moments_gather(const TgTraining *training)
+/* These two leave plain sums in the moments, and only the scatter's upper triangle. */
+static void
+sum_examples(const TgTraining *training, TgMoments *moments)
 {
 	size_t width = training->width;
-	size_t bytes = width * width * sizeof(double);
-	TgMoments moments = {.means = palloc0(width * sizeof(double)),
-						 .scatter = memset(tg_memory_allocate(bytes), 0, bytes),
-						 .with_target = palloc0(width * sizeof(double))};
 
 	for (TgExamples block = tg_examples_begin(training, TG_PART_TRAINING, TG_ALL);
 		 tg_examples_next(&block);)
@@ -33,19 +31,67 @@ tg_moments_gather(const TgTraining *training)
 			double target = weight * block.targets[i];
 			double root = sqrt(weight);
 
-			moments.weight += weight;
-			moments.target_mean += target;
+			moments->weight += weight;
+			moments->target_mean += target;
+			moments->target_scatter += target * block.targets[i];
 			for (size_t j = 0; j < width; j++)
 			{
-				moments.means[j] += weight * features[j];
-				moments.with_target[j] += target * features[j];
+				moments->means[j] += weight * features[j];
+				moments->with_target[j] += target * features[j];
 				features[j] *= root;
 			}
 		}
-		tg_algebra_add_products(width, block.count, block.features, moments.scatter);
+		tg_algebra_add_products(width, block.count, block.features, moments->scatter);
 	}
+}
+
+static TgScaledColumn
+scaled_feature(const TgTraining *training, int feature)
+{
+	return (TgScaledColumn){feature, training->encoding->means[feature],
+							training->encoding->factors[feature]};
+}
+
+static void
+sum_summary(const TgTraining *training, TgMoments *moments)
+{
+	const TgSummary *summary = training->summary;
+	int width = training->width;
+	TgScaledColumn target = {width, training->target_mean, 1 / training->target_scale};
+
+	moments->weight = tg_summary_count(summary);
+	for (int i = 0; i < width; i++)
+	{
+		moments->means[i] = tg_summary_sum(summary, scaled_feature(training, i));
+		for (int j = i; j < width; j++)
+			moments->scatter[i * width + j] = tg_summary_product(
+				summary, scaled_feature(training, i), scaled_feature(training, j));
+	}
+	if (training->task != TG_TASK_REGRESSION)
+		return;
+
+	moments->target_mean = tg_summary_sum(summary, target);
+	moments->target_scatter = tg_summary_product(summary, target, target);
+	for (int i = 0; i < width; i++)
+		moments->with_target[i] = tg_summary_product(summary, scaled_feature(training, i), target);
+}
+
+TgMoments
+tg_moments_gather(const TgTraining *training)
+{
+	size_t width = training->width;
+	size_t bytes = width * width * sizeof(double);
+	TgMoments moments = {.means = palloc0(width * sizeof(double)),
+						 .scatter = memset(tg_memory_allocate(bytes), 0, bytes),
+						 .with_target = palloc0(width * sizeof(double))};
+
+	if (training->summary != NULL)
+		sum_summary(training, &moments);
+	else
+		sum_examples(training, &moments);
 
 	moments.target_mean /= moments.weight;
+	moments.target_scatter -= moments.weight * moments.target_mean * moments.target_mean;
 	for (size_t i = 0; i < width; i++)
 	{
 		CHECK_FOR_INTERRUPTS();

@@ -16,6 +16,7 @@ typedef struct TgMoments
 	/* Weighted sums of products of differences from the means. */
 	double *scatter;	 /* [width, width], symmetric */
 	double *with_target; /* [width] */
+	double target_scatter;
 } TgMoments;
 
 extern TgMoments tg_moments_gather(const TgTraining *training);

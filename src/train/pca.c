@@ -41,4 +41,5 @@ train(TgTraining *training)
 	return tg_training_affine(training, TG_FLOAT32, count, components, bias);
 }
 
-const TgAlgorithm tg_pca = {"pca", TG_TASK_BIT(TG_TASK_TENSOR), TG_FORM_DENSE, options, train};
+const TgAlgorithm tg_pca = {"pca", TG_TASK_BIT(TG_TASK_TENSOR), TG_FORM_DENSE, options,
+							train, .from_moments = true};

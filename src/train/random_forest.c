@@ -16,12 +16,16 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "model/model.h"
 #include "train/binning.h"
 
 static const char *const options[] = {"trees", "max_depth", "min_leaf", "max_features", NULL};
 
-/* By default, leaves grow with the table so that a tree has no more than about this many. */
+/* By default a tree has no more than about this many leaves. */
 #define USUAL_LEAVES 10000
+
+/* What a leaf and its split take, beside their values, when the forest is run. */
+#define LEAF_BYTES 64
 
 /* A tally is an array of these, and then a sum for each output. */
 enum
@@ -300,8 +304,18 @@ draw_sample(Planter *planter)
 	return count;
 }
 
+/* Leaves grow with the table, and so that the forest fits in memory and in a model. */
+static int64
+usual_min_leaf(const TgTraining *training, int ntrees, int64 rows)
+{
+	double bytes = Min(tg_work_mem * 1024.0, TG_MAX_MODEL_BYTES / 2);
+	double leaves = bytes / ntrees / (LEAF_BYTES + 2 * training->noutputs * sizeof(double));
+
+	return 1 + (int64) Min(rows / (2 * Min(leaves, USUAL_LEAVES)), rows / 8.0);
+}
+
 static Planter
-make_planter(TgTraining *training)
+make_planter(TgTraining *training, int ntrees)
 {
 	int width = training->width;
 	Planter planter = {
@@ -311,14 +325,16 @@ make_planter(TgTraining *training)
 	planter.max_depth = tg_option_int(training->options, "max_depth", 32, 1, 64);
 	planter.max_features = tg_option_int(
 		training->options, "max_features",
-		training->task == TG_TASK_REGRESSION ? tg_usual_max_features(width) : (int) sqrt(width), 1, PG_INT32_MAX);
+		training->task == TG_TASK_REGRESSION ? tg_usual_max_features(width) : (int) sqrt(width), 1,
+		PG_INT32_MAX);
 	planter.binning = tg_binning_learn(training);
 	planter.chunks =
 		tg_chunks_create(training, TG_PART_TRAINING, planter.binning,
 						 (TgChunkNeeds){0, sizeof(float) + sizeof(Share), PG_INT32_MAX});
-	planter.min_leaf =
-		tg_option_int(training->options, "min_leaf",
-					  1 + planter.chunks->capacity / (2 * USUAL_LEAVES), 1, PG_INT32_MAX);
+	planter.min_leaf = tg_option_int(
+		training->options, "min_leaf",
+		usual_min_leaf(training, ntrees, Min(planter.chunks->capacity, planter.chunks->total)), 1,
+		PG_INT32_MAX);
 
 	planter.random = tg_random_stream(training->seed, 1);
 	planter.features = palloc(width * sizeof(int));
@@ -337,7 +353,7 @@ static TgValue *
 train(TgTraining *training)
 {
 	int ntrees = tg_option_int(training->options, "trees", 100, 1, 100000);
-	Planter planter = make_planter(training);
+	Planter planter = make_planter(training, ntrees);
 	TgBuilder *builder = training->builder;
 	TgForest *forest = tg_training_forest(training);
 	TgProgress progress = tg_progress_begin("tree", ntrees);

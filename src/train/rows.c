@@ -106,6 +106,13 @@ tg_rows_free(TgRows *rows)
 }
 
 void
+tg_rows_clear(TgRows *rows)
+{
+	Assert(rows->order == NULL);
+	rows->count = rows->filed = 0;
+}
+
+void
 tg_rows_replace(TgRows *rows, TgRows *from)
 {
 	Assert(rows->context == from->context && rows->width == from->width);

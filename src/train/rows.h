@@ -30,6 +30,9 @@ extern TgRows *tg_rows_create_for_aggregate(size_t width, FunctionCallInfo fcinf
 /* Leaves the buffer empty. Doing so twice is harmless. */
 extern void tg_rows_free(TgRows *rows);
 
+/* The same for rows that have not been ordered, but it keeps its memory for the next ones. */
+extern void tg_rows_clear(TgRows *rows);
+
 extern int64 tg_rows_count(const TgRows *rows);
 extern size_t tg_rows_width(const TgRows *rows);
 

@@ -83,10 +83,13 @@ tg_train_check_options(const Jsonb *options)
 }
 
 void
-tg_train_check_target(const TgDataset *dataset)
+tg_train_prepare(TgDataset *dataset)
 {
-	tg_goal_check(dataset->layout.with_role[TG_ROLE_TARGET], choose_algorithm(dataset->options),
-				  dataset->options);
+	const TgAlgorithm *algorithm = choose_algorithm(dataset->options);
+
+	tg_goal_check(dataset->layout.with_role[TG_ROLE_TARGET], algorithm, dataset->options);
+	if (algorithm->from_moments && validation_fraction(dataset->options) == 0)
+		tg_dataset_try_summary(dataset);
 }
 
 static bool
@@ -288,7 +291,7 @@ static TgGraph *
 train_graph(TgDataset *dataset)
 {
 	const TgAlgorithm *algorithm = choose_algorithm(dataset->options);
-	TgTraining training = {.options = dataset->options};
+	TgTraining training = {.options = dataset->options, .summary = dataset->summary};
 	bool constant;
 	TgValue *prediction;
 	ListCell *cell;
@@ -303,8 +306,7 @@ train_graph(TgDataset *dataset)
 	tg_rows_order(dataset->rows, training.seed);
 	split_rows(&training, dataset);
 	tg_goal_measure(&training);
-	training.encoding =
-		tg_encoding_learn(dataset, dataset->rows, constant ? TG_FORM_NATIVE : algorithm->form);
+	training.encoding = tg_encoding_learn(dataset, constant ? TG_FORM_NATIVE : algorithm->form);
 	tg_rows_free(dataset->spellings.log);
 	training.width = training.encoding->width;
 	training.ncodes = training.encoding->ncodes;

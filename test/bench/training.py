@@ -84,7 +84,7 @@ def against_peers(db: harness.Connection) -> None:
     for algorithm, library, make in PEERS:
         ours = time_train(db, "examples", algorithm, 3)
         peer = make()
-        theirs = harness.best_time(lambda peer=peer: peer.fit(x, y), 3)
+        theirs = harness.best_time(partial(peer.fit, x, y), 3)
         aucs = held_out_auc(db), roc_auc_score(test_y, peer.predict_proba(test_x)[:, 1])
         assert aucs[0] > aucs[1] - 0.002, (algorithm, aucs)
         ratio = (scan + theirs) / ours

@@ -16,7 +16,16 @@ import lightgbm
 import numpy as np
 import onnx
 import onnxruntime
-from sklearn import cluster, datasets, decomposition, ensemble, linear_model, metrics
+from sklearn import (
+    cluster,
+    datasets,
+    decomposition,
+    ensemble,
+    linear_model,
+    metrics,
+    neural_network,
+)
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -41,11 +50,17 @@ CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "boosted_trees": lambda: lightgbm.LGBMClassifier(verbose=-1, n_jobs=1),
     "random_forest": lambda: ensemble.RandomForestClassifier(random_state=0),
     "logistic": lambda: scaled(linear_model.LogisticRegression(max_iter=1000)),
+    "mlp": lambda: scaled(neural_network.MLPClassifier(random_state=0)),
 }
 REGRESSORS: dict[str, Callable[[], Any]] = {
     "boosted_trees": lambda: lightgbm.LGBMRegressor(verbose=-1, n_jobs=1),
     "random_forest": lambda: ensemble.RandomForestRegressor(random_state=0),
     "linear": linear_model.LinearRegression,
+    "mlp": lambda: scaled(
+        TransformedTargetRegressor(
+            neural_network.MLPRegressor(random_state=0), transformer=StandardScaler()
+        )
+    ),
 }
 
 
@@ -143,6 +158,10 @@ def exact_solutions(db: harness.Connection) -> Iterator[Check]:
         peer = scaled(linear_model.Ridge(l2)).fit(x, y, ridge__sample_weight=weights)
         yield difference(f"weighted ridge, l2 = {l2}", column(db, numbers), peer.predict(x), 1e-9)
 
+    save(db, "y", None, algorithm="linear", l2=30, exclude="x10")
+    peer = scaled(linear_model.Ridge(30)).fit(x, y)
+    yield difference("ridge from merged sums", column(db, numbers), peer.predict(x), 1e-9)
+
     x, y = datasets.load_wine(return_X_y=True)
     load(db, x, y)
     save(db, "y", None, algorithm="logistic")
@@ -235,6 +254,7 @@ def metric_aggregates(db: harness.Connection) -> Iterator[Check]:
 
 def main() -> int:
     warnings.filterwarnings("ignore", "X does not have valid feature names")
+    warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")
     db = harness.connect()
     parts = [
         ("Metrics against scikit-learn", ("Difference", "Limit"), metric_aggregates),

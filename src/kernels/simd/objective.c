@@ -154,8 +154,9 @@ correlate(const float *tile, int64_t width, const float *residuals, double *weig
 		{
 			TG_UNROLLED
 			for (int i = 0; i < 4; i++)
-				sums[i] = tg_fma(tg_load(tile + tg_least(first + i, width - 1) * TG_OBJECTIVE_BLOCK + row),
-								 tg_load(residuals + row), sums[i]);
+				sums[i] = tg_fma(
+					tg_load(tile + tg_least(first + i, width - 1) * TG_OBJECTIVE_BLOCK + row),
+					tg_load(residuals + row), sums[i]);
 		}
 		totals = tg_sum_four(sums);
 		for (int i = 0; i < tg_least(4, width - first); i++)

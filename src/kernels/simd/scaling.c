@@ -77,4 +77,23 @@ standardize(double *values, size_t count, const double *means, const double *fac
 	});
 }
 
-const TgScalingKernels TG_SIMD_NAME(tg_scaling) = {widen, measure, standardize};
+static void
+cut_digits(const double *values, size_t count, double scale, double *const digits[TG_DIGITS])
+{
+	typedef int32_t Wholes __attribute__((vector_size(TG_VECTOR_BYTES / 2)));
+
+	EACH_VECTOR(count, {
+		Reals rest = load(values + i, n) * scale;
+
+		rest = PICK(rest != rest, splat(0), rest);
+		for (int rank = 0; rank < TG_DIGITS; rank++)
+		{
+			Reals digit = __builtin_convertvector(__builtin_convertvector(rest, Wholes), Reals);
+
+			store(digits[rank] + i, digit, n);
+			rest = (rest - digit) * (1 << TG_DIGIT_BITS);
+		}
+	});
+}
+
+const TgScalingKernels TG_SIMD_NAME(tg_scaling) = {widen, measure, standardize, cut_digits};
