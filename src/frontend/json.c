@@ -45,9 +45,9 @@ damaged(const Parser *parser, const char *expected)
 								   parser->lex->token_type == JSON_TOKEN_END
 							 : parser->next >= parser->end;
 	const char *place = ended		  ? "the end of the file"
-						: parser->lex ? psprintf("line %d, byte %td", parser->lex->line_number,
-												 parser->lex->token_start - parser->start)
-									  : psprintf("byte %td", parser->next - parser->start);
+						: parser->lex ? psprintf("line %d, byte %d", parser->lex->line_number,
+												 (int) (parser->lex->token_start - parser->start))
+									  : psprintf("byte %d", (int) (parser->next - parser->start));
 
 	ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 			errmsg("%s is %s", parser->lex ? "JSON" : "UBJSON", ended ? "cut short" : "damaged"),

@@ -407,7 +407,9 @@ def explained(explanation: dict[str, Any], names: list[str]) -> Array:
 
 def problems_of(connection: Connection, trial: Trial) -> Iterator[tuple[str, str | None]]:
     def column(expression: str) -> list[Any]:
-        return [row[0] for row in connection.execute(f"SELECT {expression} FROM rows r ORDER BY id")]
+        return [
+            row[0] for row in connection.execute(f"SELECT {expression} FROM rows r ORDER BY id")
+        ]
 
     connection.execute(
         "SELECT tgraph.save('trial', tgraph.import(%s, %s))",

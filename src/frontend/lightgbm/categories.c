@@ -122,6 +122,27 @@ match(const Matching *matching, Candidates candidates, bool backwards)
 	return matched == nlists ? places : NULL;
 }
 
+/*
+ * Whether a list has more categories than its feature was seen to use, while a feature that was not
+ * declared uses exactly that many. An ordered column would look so.
+ */
+static bool
+has_rival(const Matching *matching, const int *places)
+{
+	for (int list = 0; list < matching->lists->count; list++)
+	{
+		int count = matching->lists->items[list].count;
+
+		CHECK_FOR_INTERRUPTS();
+		if (matching->features[places[list]].min_codes == count)
+			continue;
+		for (int i = 0; i < matching->nfeatures; i++)
+			if (!matching->features[i].declared && matching->features[i].min_codes == count)
+				return true;
+	}
+	return false;
+}
+
 /* Each list's feature, or NULL if there is not exactly one way. */
 static int *
 match_uniquely(const Matching *matching, bool named)
@@ -132,7 +153,7 @@ match_uniquely(const Matching *matching, bool named)
 	if (earliest == NULL || memcmp(earliest, match(matching, candidates, true),
 								   sizeof(int) * matching->lists->count) != 0)
 		return NULL;
-	return earliest;
+	return candidates == DECLARED && has_rival(matching, earliest) ? NULL : earliest;
 }
 
 void

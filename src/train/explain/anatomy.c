@@ -279,6 +279,29 @@ outputs_need_only(const TgGraph *graph, const TgNode *last)
 	return true;
 }
 
+/* Looks for where a margin, or its sigmoid, is put beside its complement. */
+static void
+read_classes(TgAnatomy *anatomy, const TgGraph *graph, const TgValue *margins)
+{
+	ListCell *cell;
+
+	foreach(cell, graph->nodes)
+	{
+		const TgNode *node = lfirst(cell);
+
+		for (int i = 0; tg_node_is(node, "Concat") && node->ninputs == 2 && i < 2; i++)
+		{
+			const TgValue *own = node->inputs[i];
+			bool linked = tg_node_is(own->producer, "Sigmoid");
+
+			if ((linked ? own->producer->inputs[0] : own) != margins)
+				continue;
+			anatomy->for_first_class = i == 0;
+			anatomy->is_probability = !linked && tg_node_is(node->inputs[!i]->producer, "Sub");
+		}
+	}
+}
+
 TgAnatomy *
 tg_anatomy_of(TgLoadedModel *model)
 {
@@ -313,5 +336,6 @@ tg_anatomy_of(TgLoadedModel *model)
 	while (!tg_node_is(core, "LinearClassifier") && absorb(anatomy, readers[margins->id], margins))
 		margins = readers[margins->id]->outputs[0];
 	anatomy->has_margins = outputs_need_only(graph, margins->producer);
+	read_classes(anatomy, graph, margins);
 	return anatomy;
 }

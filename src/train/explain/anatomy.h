@@ -38,6 +38,10 @@ typedef struct TgAnatomy
 	TgTrees trees;
 	const TgTensor *table;
 	bool has_margins; /* false if more than the margins leads to the outputs */
+
+	/* Where one margin serves two classes: it is usually the second's, and its log-odds. */
+	bool for_first_class;
+	bool is_probability;
 } TgAnatomy;
 
 /* Raises an error if the model has no such parts. */

@@ -32,21 +32,7 @@ struct TgExplainer
 	double shift;
 };
 
-static bool
-has_link(const TgGraph *graph)
-{
-	ListCell *cell;
-
-	foreach(cell, graph->nodes)
-		if (tg_import_op_in(lfirst(cell), "Sigmoid Softmax Neg LinearClassifier"))
-			return true;
-	return false;
-}
-
-/*
- * Of two classes, the one whose probability predict gives is explained. A lone margin is the
- * second's: its log-odds, or where no link follows, its probability.
- */
+/* Of two classes, the one whose probability predict gives is explained. */
 static void
 choose_targets(TgExplainer *explainer, const TgLoadedModel *model)
 {
@@ -58,10 +44,10 @@ choose_targets(TgExplainer *explainer, const TgLoadedModel *model)
 	if (meta->task != TG_TASK_CLASSIFICATION || list_length(meta->classes) != 2)
 		return;
 	first = meta->positive != NULL && strcmp(meta->positive, linitial(meta->classes)) == 0;
-	if (explainer->ntargets == 1 && first)
+	if (explainer->ntargets == 1 && first != explainer->anatomy->for_first_class)
 	{
 		explainer->sign = -1;
-		explainer->shift = has_link(model->graph) ? 0 : 1;
+		explainer->shift = explainer->anatomy->is_probability ? 1 : 0;
 	}
 	else if (explainer->ntargets == 2 &&
 			 tg_import_op_in(explainer->anatomy->core, "LinearClassifier"))
