@@ -23,7 +23,7 @@ SHLIB_LINK = -lm
 
 # Libraries that are used if they are there. Each defines TG_HAVE_NAME; LIBRARIES= builds with none.
 PKG_CONFIG ?= pkg-config
-LIBRARIES ?= libutf8proc snappy
+LIBRARIES ?= libjpeg libpng libutf8proc snappy
 FOUND := $(foreach name,$(LIBRARIES),$(shell $(PKG_CONFIG) --exists $(name) 2>/dev/null && echo $(name)))
 ifneq ($(strip $(FOUND)),)
 PG_CPPFLAGS += $(addprefix -DTG_HAVE_,$(shell echo $(FOUND) | tr a-z A-Z)) $(shell $(PKG_CONFIG) --cflags $(FOUND))

@@ -12,6 +12,7 @@
 #include "frontend/import.h"
 #include "frontend/onnx/convert.h"
 #include "frontend/tensorflow/convert.h"
+#include "frontend/text/hugging_face.h"
 #include "model/model.h"
 #include "session/pass.h"
 
@@ -28,9 +29,9 @@ static const TgImporter *const importers[] = {
 
 #define MAX_LISTED 100
 
-static const char *const option_keys[] = {"features",  "classes", "positive",  "inputs",
-										  "outputs",   "tags",	  "signature", "categorical",
-										  "precision", NULL};
+static const char *const option_keys[] = {"features",  "classes",		"positive",	 "inputs",
+										  "outputs",   "tags",			"signature", "categorical",
+										  "precision", TG_TEXT_OPTIONS, NULL};
 
 static const char *const precisions[] = {"float32", "bfloat16", NULL};
 
@@ -160,6 +161,8 @@ tg_import(TgFileSet *files, const Jsonb *options)
 	importer->read(&import);
 
 	tg_import_select(&import);
+	tg_graph_name_values(import.builder->graph);
+	tg_import_hugging_face(&import);
 	tg_graph_name_values(import.builder->graph);
 	if (import.meta->main_output == NULL && import.meta->task == TG_TASK_TENSOR)
 		tg_import_describe(import.builder->graph, import.meta);

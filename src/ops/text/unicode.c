@@ -8,6 +8,7 @@
 #include <utf8proc.h>
 #else
 #define utf8proc_category_string(character) ""
+#define utf8proc_decompose_char(character, parts, count, options, state) 0
 #define utf8proc_tolower(character) (character)
 #define utf8proc_toupper(character) (character)
 #endif
@@ -59,6 +60,26 @@ tg_unicode_is_space(pg_wchar character)
 		   (character >= 0x1C && character <= 0x1F) || character == NEXT_LINE;
 }
 
+int
+tg_unicode_decompose(pg_wchar character, pg_wchar *parts)
+{
+	ssize_t count = utf8proc_decompose_char((int32) character, (int32 *) parts,
+											TG_MAX_DECOMPOSITION, UTF8PROC_DECOMPOSE, NULL);
+
+	if (count >= 1 && count <= TG_MAX_DECOMPOSITION)
+		return (int) count;
+	parts[0] = character;
+	return 1;
+}
+
+int
+tg_unicode_lower(pg_wchar character, pg_wchar *lower)
+{
+	lower[0] = character == DOTTED_CAPITAL_I ? 'i' : utf8proc_tolower(character);
+	lower[1] = COMBINING_DOT;
+	return character == DOTTED_CAPITAL_I ? 2 : 1;
+}
+
 static bool
 is_cased(pg_wchar character)
 {
@@ -105,16 +126,16 @@ change_any_case(TgString text, bool upper)
 	for (int64 offset = 0; offset < text.length;)
 	{
 		pg_wchar character = tg_utf8_next(text, &offset);
+		pg_wchar lower[2];
 
 		CHECK_FOR_INTERRUPTS();
 		if (upper)
 			out = put(out, character == SHARP_S ? character : utf8proc_toupper(character));
-		else if (character == DOTTED_CAPITAL_I)
-			out = put(put(out, 'i'), COMBINING_DOT);
 		else if (character == CAPITAL_SIGMA && after_cased && !cased_follows(text, offset))
 			out = put(out, FINAL_SIGMA);
 		else
-			out = put(out, utf8proc_tolower(character));
+			for (int i = 0, count = tg_unicode_lower(character, lower); i < count; i++)
+				out = put(out, lower[i]);
 		if (!upper && !is_case_ignorable(character))
 			after_cased = is_cased(character);
 	}

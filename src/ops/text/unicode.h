@@ -24,6 +24,12 @@ extern bool tg_unicode_is_word(pg_wchar character);
 extern bool tg_unicode_is_digit(pg_wchar character);
 extern bool tg_unicode_is_space(pg_wchar character);
 
+#define TG_MAX_DECOMPOSITION 4
+
+/* Each returns how many characters it wrote: the canonical decomposition, or at most two. */
+extern int tg_unicode_decompose(pg_wchar character, pg_wchar *parts);
+extern int tg_unicode_lower(pg_wchar character, pg_wchar *lower);
+
 /* The text itself if nothing changes, or else a copy in the current memory context. */
 extern TgString tg_unicode_change_case(TgString text, bool upper);
 
