@@ -18,7 +18,7 @@ import onnxruntime
 CONNECTIONS = 20
 
 # Every weight of the first is used only in its packed form; half of the second's are used raw.
-MODELS = {
+MODELS: dict[str, tuple[str, np.ndarray]] = {
     "40 dense layers": (
         "input x: float32[n, 750]\nh0 = x + 0\n"
         + "".join(f"h{i + 1} = tanh(dense(h{i}, units = 750))\n" for i in range(39))

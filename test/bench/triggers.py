@@ -35,8 +35,11 @@ def prepare(db: harness.Connection, folder: Path) -> None:
 
 def check_scores(db: harness.Connection) -> None:
     """Against NumPy, on the model's own weights."""
-    weights = dict(db.execute("SELECT name, value::jsonb FROM tgraph.weights('attached')"))
-    rows = np.array(db.execute(f"SELECT score, {', '.join(FEATURES)} FROM t LIMIT 2000").fetchall())
+    found = db.execute("SELECT name, value::jsonb FROM tgraph.weights('attached')")
+    weights = {name: value for name, value in found}
+    rows: np.ndarray = np.array(
+        db.execute(f"SELECT score, {', '.join(FEATURES)} FROM t LIMIT 2000").fetchall()
+    )
     expected = rows[:, 1:]
     for layer in "aby":
         expected = expected @ np.array(weights[f"{layer}.weight"]) + weights[f"{layer}.bias"]
