@@ -230,18 +230,19 @@ tg_layout_columns(const TgLayout *layout)
 const TgPacking *
 tg_layout_packing(const TgLayout *layout, const int *offsets)
 {
-	TgPacking *packing = tg_packing_create(list_length(layout->columns));
+	TgPacked *features = palloc(sizeof(TgPacked) * list_length(layout->columns));
+	int count = 0;
 
 	for (const Step *step = layout->steps; step < layout->steps + layout->nsteps; step++)
 	{
 		if (step->method > METHOD_FLOAT64 || step->source != SOURCE_READER)
 			return NULL;
 		for (int i = 0; i < step->count; i++)
-			if (!tg_packing_add(packing, offsets[step->column + i], step->reader.element,
-								step->input, step->element + i, layout->types[step->input].dtype))
-				return NULL;
+			features[count++] =
+				(TgPacked){offsets[step->column + i], step->reader.element, step->input,
+						   step->element + i, layout->types[step->input].dtype};
 	}
-	return packing;
+	return tg_packing_create(features, count);
 }
 
 /* False if the value is JSON's null. */

@@ -3,6 +3,7 @@
  *	  Copying features straight from stored bytes, where they lie at fixed places.
  *
  * Features of one type that lie side by side, in the model's order, are converted four at a time.
+ * The others are picked up one by one, in one loop for each type.
  */
 #include "postgres.h"
 
@@ -16,26 +17,38 @@
 typedef float Floats __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32 Mask __attribute__((vector_size(LANES * sizeof(int32))));
 
-typedef struct Copy
+/* Like a TgCopyFn, for features that lie anywhere. */
+typedef bool (*PickFn)(char *const *inputs, const char *data, const TgPacked *features, int count);
+
+typedef struct Conversion
 {
-	TgCopyFn function;
-	int from; /* in bytes, as to is */
-	int input;
-	int to;
+	TgCopyFn copy; /* may be NULL */
+	PickFn pick;
+	int size; /* of a source */
+} Conversion;
+
+/* A copy of count features that lie side by side, or a pick of count that do not. */
+typedef struct Move
+{
+	TgCopyFn copy;
+	PickFn pick;
+	const TgPacked *features;
 	int count;
-} Copy;
+	int to; /* for a copy, in bytes */
+} Move;
 
 struct TgPacking
 {
-	int ncopies;
-	Copy copies[FLEXIBLE_ARRAY_MEMBER];
+	int nmoves;
+	Move moves[FLEXIBLE_ARRAY_MEMBER];
 };
 
-/* X(element, C type) */
-#define SOURCES(X)                                                                                 \
+/* X(element, C type) for those that need not go by way of float8, as any reading of a bigint does.
+ */
+#define VECTOR_SOURCES(X)                                                                          \
 	X(TG_ELEMENT_FLOAT4, float4)                                                                   \
-	X(TG_ELEMENT_FLOAT8, float8)                                                                   \
-	X(TG_ELEMENT_INT2, int16) X(TG_ELEMENT_INT4, int32) X(TG_ELEMENT_BOOL, uint8)
+	X(TG_ELEMENT_FLOAT8, float8) X(TG_ELEMENT_INT2, int16) X(TG_ELEMENT_INT4, int32)               \
+		X(TG_ELEMENT_BOOL, uint8)
 
 /* The last vector overlaps the one before, so that there is no tail. */
 #define DEFINE_COPY(source, target)                                                                \
@@ -50,7 +63,10 @@ struct TgPacking
 		if (count < LANES)                                                                         \
 		{                                                                                          \
 			for (int i = 0; i < count; i++)                                                        \
-				found |= isnan(((target *) to)[i] = (target) ((const Source *) from)[i]) != 0;     \
+			{                                                                                      \
+				((target *) to)[i] = (target) ((const Source *) from)[i];                          \
+				found |= isnan(((target *) to)[i]) != 0;                                           \
+			}                                                                                      \
 			return found;                                                                          \
 		}                                                                                          \
 		for (int64 next = 0; next < count; next += LANES)                                          \
@@ -65,59 +81,105 @@ struct TgPacking
 		}                                                                                          \
 		return (nan[0] | nan[1] | nan[2] | nan[3]) != 0;                                           \
 	}
-#define DEFINE_COPIES(element, source) DEFINE_COPY(source, float) DEFINE_COPY(source, double)
-SOURCES(DEFINE_COPIES)
 
-/* By way of float8, as any other reading of a bigint goes. */
-#define DEFINE_BIGINT_COPY(target)                                                                 \
-	static bool copy_int64_to_##target(char *to, const char *from, int count)                      \
+#define DEFINE_PICK(source, target)                                                                \
+	static bool pick_##source##_to_##target(char *const *inputs, const char *data,                 \
+											const TgPacked *features, int count)                   \
 	{                                                                                              \
-		for (int i = 0; i < count; i++)                                                            \
-			((target *) to)[i] = (target) (double) ((const int64 *) from)[i];                      \
-		return false;                                                                              \
+		bool found = false;                                                                        \
+                                                                                                   \
+		for (const TgPacked *next = features; next < features + count; next++)                     \
+		{                                                                                          \
+			target value = (target) (double) *(const source *) (data + next->offset);              \
+                                                                                                   \
+			((target *) inputs[next->input])[next->element] = value;                               \
+			found |= isnan(value) != 0;                                                            \
+		}                                                                                          \
+		return found;                                                                              \
 	}
-DEFINE_BIGINT_COPY(float)
-DEFINE_BIGINT_COPY(double)
 
-static const struct
-{
-	TgCopyFn to_float32;
-	TgCopyFn to_float64;
-	int size;
-} sources[TG_ELEMENT_ANY + 1] = {
+#define DEFINE_ALL(element, source)                                                                \
+	DEFINE_COPY(source, float)                                                                     \
+	DEFINE_COPY(source, double) DEFINE_PICK(source, float) DEFINE_PICK(source, double)
+VECTOR_SOURCES(DEFINE_ALL)
+DEFINE_PICK(int64, float)
+DEFINE_PICK(int64, double)
+
+/* To float32, and to float64. */
+static const Conversion conversions[TG_ELEMENT_ANY + 1][2] = {
+	[TG_ELEMENT_INT8] = {{NULL, pick_int64_to_float, sizeof(int64)},
+						 {NULL, pick_int64_to_double, sizeof(int64)}},
 #define ENTRY(element, source)                                                                     \
-	[element] = {copy_##source##_to_float, copy_##source##_to_double, sizeof(source)},
-	SOURCES(ENTRY) ENTRY(TG_ELEMENT_INT8, int64)
+	[element] = {{copy_##source##_to_float, pick_##source##_to_float, sizeof(source)},             \
+				 {copy_##source##_to_double, pick_##source##_to_double, sizeof(source)}},
+	VECTOR_SOURCES(ENTRY)
 #undef ENTRY
 };
 
-static TgCopyFn
-find_copy(TgElement source, TgDtype dtype)
+static const Conversion *
+conversion_of(TgElement source, TgDtype dtype)
 {
-	return dtype == TG_FLOAT32 ? sources[source].to_float32 : sources[source].to_float64;
+	return &conversions[source][dtype == TG_FLOAT64];
 }
 
-TgPacking *
-tg_packing_create(int count)
+/* How many features lie side by side, in both the tuple and the input, from the first on. */
+static int
+run_length(const TgPacked *first, int most)
 {
-	return palloc0(offsetof(TgPacking, copies) + sizeof(Copy) * count);
+	int size = conversion_of(first->source, first->dtype)->size;
+	int count = 1;
+
+	while (count < most && first[count].source == first->source &&
+		   first[count].input == first->input && first[count].element == first->element + count &&
+		   first[count].offset == first->offset + count * size)
+		count++;
+	return count;
 }
 
-bool
-tg_packing_add(TgPacking *packing, int offset, TgElement source, int input, int element,
-			   TgDtype dtype)
+static int
+compare_conversions(const void *a, const void *b)
 {
-	int size = tg_dtype_size(dtype);
-	Copy copy = {find_copy(source, dtype), offset, input, element * size, 1};
-	Copy *last = packing->ncopies > 0 ? &packing->copies[packing->ncopies - 1] : NULL;
+	const TgPacked *left = a;
+	const TgPacked *right = b;
 
-	if (last != NULL && last->function == copy.function && last->input == input &&
-		last->from + last->count * sources[source].size == copy.from &&
-		last->to + last->count * size == copy.to)
-		last->count++;
-	else
-		packing->copies[packing->ncopies++] = copy;
-	return copy.function != NULL && offset >= 0;
+	return (int) (conversion_of(left->source, left->dtype) -
+				  conversion_of(right->source, right->dtype));
+}
+
+const TgPacking *
+tg_packing_create(const TgPacked *features, int count)
+{
+	TgPacking *packing = palloc0(offsetof(TgPacking, moves) + sizeof(Move) * count);
+	TgPacked *singles = palloc(sizeof(TgPacked) * count);
+	int nsingles = 0;
+
+	for (const TgPacked *next = features; next < features + count;)
+	{
+		const Conversion *conversion = conversion_of(next->source, next->dtype);
+		int length = conversion->copy ? run_length(next, (int) (features + count - next)) : 1;
+
+		if (conversion->pick == NULL || next->offset < 0)
+			return NULL;
+		if (length < LANES)
+			singles[nsingles++] = *next++;
+		else
+		{
+			packing->moves[packing->nmoves++] =
+				(Move){conversion->copy, NULL, next, length,
+					   next->element * (int) tg_dtype_size(next->dtype)};
+			next += length;
+		}
+	}
+
+	qsort(singles, nsingles, sizeof(TgPacked), compare_conversions);
+	for (int i = 0; i < nsingles; i++)
+	{
+		if (i == 0 || compare_conversions(&singles[i - 1], &singles[i]) != 0)
+			packing->moves[packing->nmoves++] =
+				(Move){NULL, conversion_of(singles[i].source, singles[i].dtype)->pick, &singles[i]};
+		packing->moves[packing->nmoves - 1].count++;
+	}
+	return packing;
 }
 
 TgRowState
@@ -125,8 +187,14 @@ tg_packing_write(const TgPacking *packing, const char *data, char *const *inputs
 {
 	bool missing = false;
 
-	for (const Copy *copy = packing->copies; copy < packing->copies + packing->ncopies; copy++)
-		missing |= copy->function(inputs[copy->input] + copy->to, data + copy->from, copy->count);
+	for (const Move *move = packing->moves; move < packing->moves + packing->nmoves; move++)
+	{
+		const TgPacked *first = move->features;
+
+		missing |= move->copy ? move->copy(inputs[first->input] + move->to, data + first->offset,
+										   move->count)
+							  : move->pick(inputs, data, first, move->count);
+	}
 	return missing ? TG_ROW_MISSING : TG_ROW_COMPLETE;
 }
 
@@ -154,7 +222,7 @@ tg_mould_take(TgMould *mould, const struct varlena *value, const TgTensor *tenso
 		return;
 	memcpy(mould->header, header, mould->header_size);
 	mould->count = (int) tg_type_count(&tensor->type);
-	mould->copy = find_copy(source, dtype);
+	mould->copy = conversion_of(source, dtype)->copy;
 }
 
 bool

@@ -9,12 +9,18 @@
 #include "features/binding.h"
 #include "features/reader.h"
 
-/* Makes room in the current memory context for this many features. */
-extern TgPacking *tg_packing_create(int count);
+/* A feature in a tuple, and the element of a float input that it is for. */
+typedef struct TgPacked
+{
+	int offset; /* -1 if it has no fixed one */
+	TgElement source;
+	int input;
+	int element;
+	TgDtype dtype;
+} TgPacked;
 
-/* Adds a feature for an element of a float input. False if its type cannot be read this way. */
-extern bool tg_packing_add(TgPacking *packing, int offset, TgElement source, int input, int element,
-						   TgDtype dtype);
+/* Borrows the features. NULL if one of them cannot be read this way. */
+extern const TgPacking *tg_packing_create(const TgPacked *features, int count);
 
 /* Writes what tg_binding_write would have. */
 extern TgRowState tg_packing_write(const TgPacking *packing, const char *data, char *const *inputs);

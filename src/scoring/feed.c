@@ -307,17 +307,17 @@ tg_feed_create(const List *arguments, PlanState *child, int answers, int max_row
 static void
 read_values(TgFeed *feed, TgChildRow row)
 {
-	TupleTableSlot *slots[FROM_CONSTANT] = {
-		[FROM_CHILD] = row.returned, [FROM_TABLE] = row.scanned};
-
-	for (int origin = 0; origin < FROM_CONSTANT; origin++)
-		if (feed->attributes[origin] > 0)
-			slot_getsomeattrs(slots[origin], feed->attributes[origin]);
+	if (feed->attributes[FROM_CHILD] > 0)
+		slot_getsomeattrs(row.returned, feed->attributes[FROM_CHILD]);
+	if (feed->attributes[FROM_TABLE] > 0)
+		slot_getsomeattrs(row.scanned, feed->attributes[FROM_TABLE]);
 	for (const Stretch *stretch = feed->stretches; stretch < feed->stretches + feed->nstretches;
 		 stretch++)
 	{
-		const Datum *values = slots[stretch->source.origin]->tts_values + stretch->source.attribute;
-		const bool *nulls = slots[stretch->source.origin]->tts_isnull + stretch->source.attribute;
+		const TupleTableSlot *slot =
+			stretch->source.origin == FROM_TABLE ? row.scanned : row.returned;
+		const Datum *values = slot->tts_values + stretch->source.attribute;
+		const bool *nulls = slot->tts_isnull + stretch->source.attribute;
 
 		if (stretch->count == 1)
 		{

@@ -4,10 +4,12 @@ The scan is the least that SQL needs to hand the features over: it reads the col
 numerics and looks up JSON keys. Arguments, or the words of BENCH_ONLY, choose rows by their titles.
 """
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from bench import harness, scoring  # isort: skip
@@ -53,6 +55,9 @@ def probes() -> Iterator[Probe]:
     yield Probe("numeric columns", small, numerics, scan=each("{}::float8"), rows=20_000)
     yield Probe("columns after a text column", small, typed(f"md5(id::text), {COLUMNS}"))
     yield Probe("columns in another order", small, typed(each("{}", FEATURES[::-1])))
+    kinds = itertools.cycle(("int", "float8", "int8", "real", "int2"))
+    mixed = ", ".join(f"ceil({name})::{next(kinds)} AS {name}" for name in FEATURES)
+    yield Probe("columns of five types", small, typed(mixed), change=np.ceil)
     yield Probe("expressions", small, plain, each("{} * 1"), each("{} * 1"))
     yield Probe("ARRAY[...] of columns", small, plain, f"ARRAY[{COLUMNS}]")
     for kind in ("real[]", "float8[]", "tensor"):
@@ -106,13 +111,20 @@ def compare(
     return [title, bare, theirs, ours, (bare + theirs) / ours]
 
 
+def largest(score: scoring.Scorer, x: Array) -> Array:
+    places: Array = score(x).argmax(axis=1, keepdims=True)
+    return places
+
+
 def measure(db: harness.Connection, probe: Probe) -> list[object]:
     x = probe.change(fill(db, "t", probe.table, probe.width, probe.rows))
     scoring.save(db, "probe", probe.model, **probe.options)
     score = scoring.session_scorer(scoring.open_session(probe.model))
-    call, expected = probe.call.format(probe.features), score(x[:CHECKED])
+    call = probe.call.format(probe.features)
+    if "label" in call:
+        score = partial(largest, score)
     db.execute(f"SET tgraph.kernels = {probe.kernels}")
-    check(db, call, "t", expected.argmax(axis=1) if "label" in call else expected[:, -1])
+    check(db, call, "t", score(x[:CHECKED])[:, -1])
     result = compare(db, probe.title, call, probe.scan, "t", scoring.batched(score, x, 0.01))
     db.execute("RESET tgraph.kernels; DROP TABLE t")
     return result

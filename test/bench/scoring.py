@@ -323,10 +323,12 @@ def whole_rows(db: harness.Connection) -> Iterator[list[object]]:
     db.execute("DROP TABLE documents")
 
 
-def latency(query: str) -> float:
+def latency(statement: str) -> float:
     """Microseconds for a prepared query in a transaction of its own."""
-    command = ["pgbench", "-n", "-M", "prepared", "-t", "5000", "-D", "id=77", "-f", "-"]
-    report = subprocess.run(command, input=query, capture_output=True, text=True, check=True).stdout
+    script = harness.CACHE / "latency.sql"
+    script.write_text(f"{statement};\n")
+    command = ["pgbench", "-n", "-M", "prepared", "-t", "5000", "-D", "id=77", "-f", str(script)]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return MICRO / float(re.findall(r"tps = ([\d.]+)", report)[0])
 
 
