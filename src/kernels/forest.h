@@ -10,7 +10,8 @@
  * loads: rows through one tree in a batch, or trees for a single row.
  *
  * A sweep tests every split of a small tree, for a vector of rows at a time. Each feature is first
- * cut down to bytes, its rank among the thresholds, and each row's state is one byte too.
+ * cut down to bytes, its rank among the thresholds, and each row's state is one byte too. Of a
+ * large tree only the top is swept, and walks take over from there.
  *
  * A target's trees are always summed in their own order, so a row's bits depend neither on the
  * batch nor on the instruction set.
@@ -57,7 +58,10 @@ typedef struct TgForestProbe
 	/* Where walks find it, with NaN below all keys and above all keys; 0 if they do not. */
 	uint32_t columns[2];
 
-	/* Sorted keys, padded to 1 << levels. An ordered probe has only those that sweeps use. */
+	/*
+	 * Keys as a complete search tree: the root is at 1, and the children of i at 2i and 2i + 1. An
+	 * ordered probe has only those that sweeps use.
+	 */
 	uint32_t first_bound;
 	uint32_t nbounds;
 	uint32_t levels;
@@ -123,6 +127,7 @@ typedef struct TgForestTree
 	bool deeper;		 /* some leaves lie below that */
 	bool has_sets;
 	bool swept;
+	bool walked; /* even in a batch; if it is also swept, the sweep's values are nodes */
 	uint32_t first_step;
 	uint32_t nsteps;
 	uint32_t first_value;
@@ -139,6 +144,8 @@ typedef struct TgPackedForest
 	uint32_t ntargets;
 	uint32_t ntrees;
 	uint32_t nswept;
+	uint32_t nwalked;
+	uint32_t top_depth; /* how far a tree is swept that is also walked */
 	uint32_t nprobes;
 	uint32_t ncolumns;
 	uint32_t nplanes;
@@ -203,9 +210,10 @@ typedef struct TgForestKernels
 	void (*score)(const TgPackedForest *forest, const void *input, size_t rows, void *output,
 				  void *scratch);
 
-	/* What a step of a sweep costs for each row. */
+	/* What a step of a sweep, and a level of ranking floats, cost for each row. */
 	double step_cycles;
 	double set_step_cycles;
+	double search_cycles;
 } TgForestKernels;
 
 TG_KERNEL_FAMILY(TgForestKernels, forest)

@@ -11,7 +11,7 @@
 #define SET_WALK_CYCLES 4.0
 #define LEAF_CYCLES 0.5
 #define KEY_CYCLES 2.0
-#define SEARCH_CYCLES 0.8
+#define SEARCH_CYCLES 1.0
 
 /* What the keys of a block's rows, and its planes, may take up. */
 #define KEYS_BYTES (512 * 1024)
@@ -51,6 +51,7 @@ typedef struct Packing
 	double *walk_cycles; /* by tree */
 	double *sweep_cycles;
 	uint32_t *tree_of; /* by split: one more than its tree, or 0 if no root leads to it */
+	bool *on_top;	   /* by split: whether it lies above top_depth */
 	int64_t *set_starts;
 	uint32_t *ranks;	/* among their probe's bounds: by split, and then by member */
 	uint32_t *probe_of; /* by 2 * feature + coded */
@@ -169,6 +170,15 @@ probe_for(const Packing *packing, int64_t split)
 				->probes[packing->probe_of[2 * source->features[split] + is_coded(source, split)]];
 }
 
+/* Whether a split that some root leads to is a step of a sweep. */
+static bool
+is_swept(const Packing *packing, int64_t split)
+{
+	const TgForestTree *tree = &packing->trees[packing->tree_of[split] - 1];
+
+	return tree->swept && (!tree->walked || packing->on_top[split]);
+}
+
 /* Makes room for two more visits. Returns where top has moved to. */
 static Visit *
 grow_stack(Packing *packing, Visit *top)
@@ -212,6 +222,7 @@ measure_tree(Packing *packing, uint32_t number)
 		}
 		poll_at(packing, (size_t) node.index);
 		packing->tree_of[node.index] = number + 1;
+		packing->on_top[node.index] = node.depth < packing->head.top_depth;
 		tree->has_sets |= is_coded(source, node.index);
 		top = grow_stack(packing, top);
 		*top++ = child_of(source, &node, true);
@@ -232,8 +243,12 @@ measure_tree(Packing *packing, uint32_t number)
 	level_cycles = tree->has_sets ? SET_WALK_CYCLES : WALK_CYCLES;
 	packing->walk_cycles[number] = level_cycles * (tree->sure_depth + 1 + 2 * tree->deeper);
 	packing->head.worst_cycles += level_cycles * (max_depth + 1);
-	tree->swept = tree->nleaves <= TG_FOREST_SWEEP_LEAVES &&
-				  tree->nleaves * packing->kernels->step_cycles < packing->walk_cycles[number];
+	tree->swept = true;
+	tree->walked = tree->nleaves > TG_FOREST_SWEEP_LEAVES ||
+				   tree->nleaves * packing->kernels->step_cycles > packing->walk_cycles[number];
+	if (tree->walked)
+		packing->sweep_cycles[number] =
+			packing->walk_cycles[number] - level_cycles * packing->head.top_depth;
 }
 
 /* Gives each feature a probe for each way in which it is tested, in the order of the features. */
@@ -323,7 +338,7 @@ gather_bounds(Packing *packing, Bound *room)
 		if (packing->tree_of[split] == 0)
 			continue;
 		count = is_coded(source, split) ? member_slots(packing, split, &first)
-										: packing->trees[packing->tree_of[split] - 1].swept;
+										: is_swept(packing, split);
 		for (uint32_t slot = first; room != NULL && slot < first + count; slot++)
 		{
 			Bound *bound = &room[packing->nbounds + slot - first];
@@ -380,13 +395,14 @@ choose_sweeps(Packing *packing)
 	const TgTrees *source = packing->source;
 	TgPackedForest *head = &packing->head;
 	double keying = KEY_CYCLES * head->nprobes;
+	double search_cycles = head->wide ? SEARCH_CYCLES : packing->kernels->search_cycles;
 	double ranking = 0;
 	double walking = 0;
 	double saved = 0;
 	size_t nplanes = 0;
 
 	for (int64_t split = 0; split < source->nsplits; split++)
-		if (packing->tree_of[split] != 0)
+		if (packing->tree_of[split] != 0 && is_swept(packing, split))
 			packing->sweep_cycles[packing->tree_of[split] - 1] +=
 				is_coded(source, split)
 					? packing->kernels->set_step_cycles * probe_for(packing, split)->nslices
@@ -396,7 +412,9 @@ choose_sweeps(Packing *packing)
 		double saving = packing->walk_cycles[i] - packing->sweep_cycles[i] - LEAF_CYCLES;
 
 		packing->trees[i].swept &= saving > 0;
+		packing->trees[i].walked |= !packing->trees[i].swept;
 		head->nswept += packing->trees[i].swept;
+		head->nwalked += packing->trees[i].walked;
 		saved += packing->trees[i].swept ? saving : 0;
 		walking += packing->walk_cycles[i];
 	}
@@ -405,15 +423,19 @@ choose_sweeps(Packing *packing)
 		const TgForestProbe *probe = &packing->probes[i];
 
 		nplanes += 2 * (size_t) probe->nslices;
-		ranking += probe->nslices == 0 ? 0 : KEY_CYCLES + SEARCH_CYCLES * probe->levels;
+		ranking += probe->nslices == 0 ? 0 : KEY_CYCLES + search_cycles * probe->levels;
 		keying += probe->coded ? SEARCH_CYCLES * probe->levels : 0;
 	}
-	saved += (head->nswept == head->ntrees ? keying : 0) - ranking;
+	saved += (head->nwalked == 0 ? keying : 0) - ranking;
 	if (saved <= 0 || nplanes > MAX_PLANES)
 	{
 		for (uint32_t i = 0; i < head->ntrees; i++)
+		{
 			packing->trees[i].swept = false;
+			packing->trees[i].walked = true;
+		}
 		head->nswept = 0;
+		head->nwalked = head->ntrees;
 		saved = 0;
 	}
 	head->cycles = keying + walking - saved + head->ntargets;
@@ -435,7 +457,7 @@ reserve(size_t *size, size_t bytes)
 	return offset;
 }
 
-/* Allocates the block, and fills in its bounds. */
+/* Allocates the block. */
 static bool
 lay_out(Packing *packing)
 {
@@ -443,11 +465,11 @@ lay_out(Packing *packing)
 	TgPackedForest *head = &packing->head;
 	size_t size = sizeof(TgPackedForest);
 	size_t nsteps = 0;
-	size_t nvalues = 0;
+	size_t nvalues = head->nswept;
 	size_t nsets = 1;
 	uint32_t nbounds = 0;
 	uint32_t nplanes = 0;
-	const Bound *bound = packing->bounds;
+	size_t number_size = head->wide ? sizeof(double) : sizeof(float);
 
 	for (int64_t split = 0; split < source->nsplits; split++)
 	{
@@ -457,13 +479,14 @@ lay_out(Packing *packing)
 			continue;
 		nslices = is_coded(source, split) ? probe_for(packing, split)->nslices : 0;
 		nsets += nslices;
-		if (packing->trees[packing->tree_of[split] - 1].swept)
+		if (is_swept(packing, split))
+		{
 			nsteps += nslices > 0 ? nslices : 1;
+			nvalues++;
+		}
 	}
 	if (nsets >= TG_FOREST_SET_KEY / TG_FOREST_PLANE_CODES)
 		return false;
-	for (uint32_t i = 0; i < head->ntrees; i++)
-		nvalues += packing->trees[i].swept ? packing->trees[i].nleaves : 0;
 	for (uint32_t i = 0; i < head->nprobes; i++)
 	{
 		packing->probes[i].first_bound = nbounds;
@@ -472,32 +495,47 @@ lay_out(Packing *packing)
 		nplanes += 2 * packing->probes[i].nslices;
 	}
 
+	/* Bounds and values are loaded up to two lines at a time. */
 	head->trees = reserve(&size, sizeof(TgForestTree) * head->ntrees);
 	head->probes = reserve(&size, sizeof(TgForestProbe) * head->nprobes);
 	head->words = reserve(&size, words_per_pair(head) * sizeof(TgForestWord) *
 									 (source->nsplits + head->ntrees));
-	head->bounds = reserve(&size, sizeof(uint64_t) * nbounds);
+	head->bounds = reserve(&size, number_size * nbounds + 2 * TG_FOREST_LINE);
 	head->planes = reserve(&size, sizeof(uint32_t) * nplanes);
 	head->steps = reserve(&size, sizeof(TgForestStep) * nsteps);
 
-	/* Values are loaded two lines at a time. */
-	head->values = reserve(&size, (head->wide ? 8 : 4) * nvalues + 2 * TG_FOREST_LINE);
+	head->values = reserve(&size, number_size * nvalues + 2 * TG_FOREST_LINE);
 	head->sets = reserve(&size, SET_BYTES * nsets);
 	packing->block = packing->host->result(packing->host->context, size);
 	*packing->block = *head;
 
-	for (uint32_t i = 0; i < head->nprobes; i++)
-	{
-		const TgForestProbe *probe = &packing->probes[i];
-		uint64_t *keys = TG_FOREST_PART(packing->block, uint64_t, bounds) + probe->first_bound;
-
-		for (uint32_t j = 0; j < 1U << probe->levels; j++)
-			keys[j] = j < probe->nbounds ? bound++->key : UINT64_MAX;
-	}
-
 	/* Nodes that are not sets read the first bit, which stays clear. */
 	packing->set_bytes = SET_BYTES;
 	return true;
+}
+
+/* Each search tree is padded with keys that no other exceeds or equals. */
+static void
+fill_bounds(Packing *packing)
+{
+	const Bound *sorted = packing->bounds;
+
+	for (uint32_t i = 0; i < packing->head.nprobes; i++)
+	{
+		const TgForestProbe *probe = &packing->probes[i];
+		uint32_t size = 1U << probe->levels;
+
+		for (uint32_t place = 1; place < size; place++)
+		{
+			uint64_t key = place <= probe->nbounds ? sorted++->key : UINT64_MAX;
+			size_t node = probe->first_bound + ((size + place) >> (__builtin_ctz(place) + 1));
+
+			if (packing->head.wide)
+				TG_FOREST_PART(packing->block, uint64_t, bounds)[node] = key;
+			else
+				TG_FOREST_PART(packing->block, uint32_t, bounds)[node] = (uint32_t) key;
+		}
+	}
 }
 
 /* Where a plane starts. It is given a place on first use, after plane 0, which is not read. */
@@ -542,7 +580,7 @@ fill_set(Packing *packing, const TgForestTree *tree, int64_t split)
 
 		set[code / 8] |= (uint8_t) (1U << code % 8);
 	}
-	for (uint32_t slice = 0; tree->swept && slice < probe->nslices; slice++)
+	for (uint32_t slice = 0; is_swept(packing, split) && slice < probe->nslices; slice++)
 	{
 		uint32_t plane;
 
@@ -576,7 +614,7 @@ fill_split(Packing *packing, const TgForestTree *tree, const Visit *node, TgFore
 		word->key = key;
 		word[TG_FOREST_LINK] = (TgForestWord){.link = {column, skip}};
 	}
-	if (tree->swept && !probe->coded)
+	if (is_swept(packing, split) && !probe->coded)
 	{
 		uint32_t rank = packing->ranks[split];
 
@@ -586,10 +624,9 @@ fill_split(Packing *packing, const TgForestTree *tree, const Visit *node, TgFore
 }
 
 static void
-fill_leaf(Packing *packing, const TgForestTree *tree, const Visit *node, TgForestWord *word)
+fill_leaf(const Packing *packing, const Visit *node, TgForestWord *word)
 {
 	const TgTrees *source = packing->source;
-	size_t size = source->wide ? sizeof(double) : sizeof(float);
 	double value = packing->head.numbered ? (double) node->index
 										  : tg_trees_number(source, source->values, node->index);
 
@@ -597,9 +634,20 @@ fill_leaf(Packing *packing, const TgForestTree *tree, const Visit *node, TgFores
 		word->wide_value = value;
 	else
 		word->narrow_value = (float) value;
-	if (tree->swept)
-		memcpy(TG_FOREST_PART(packing->block, char, values) + size * packing->nvalues++, word,
-			   size);
+}
+
+/* Notes the value, or the node, that the rows have reached for which a sweep ends here. */
+static void
+add_sweep_leaf(Packing *packing, TgForestTree *tree, const Visit *node, const TgForestWord *word)
+{
+	size_t size = packing->head.wide ? sizeof(double) : sizeof(float);
+	char *value = TG_FOREST_PART(packing->block, char, values) + size * packing->nvalues++;
+
+	if (tree->walked)
+		memcpy(value, &node->word, sizeof(node->word));
+	else
+		memcpy(value, word, size);
+	tree->nleaves++;
 }
 
 static void
@@ -607,6 +655,7 @@ fill_tree(Packing *packing, TgForestTree *tree, int64_t root)
 {
 	TgForestWord *words = TG_FOREST_PART(packing->block, TgForestWord, words);
 	TgForestStep *steps = TG_FOREST_PART(packing->block, TgForestStep, steps);
+	uint32_t last_depth = tree->walked ? packing->head.top_depth : UINT32_MAX;
 	Visit *top = packing->stack;
 
 	tree->root = packing->nwords;
@@ -623,11 +672,11 @@ fill_tree(Packing *packing, TgForestTree *tree, int64_t root)
 		for (uint32_t i = 0; i < node.nsteps; i++)
 			steps[node.first_step + i].to = repeated(tree->nleaves);
 		if (node.is_leaf)
-		{
-			fill_leaf(packing, tree, &node, &words[node.word]);
-			tree->nleaves++;
+			fill_leaf(packing, &node, &words[node.word]);
+		if (tree->swept && (node.is_leaf ? node.depth <= last_depth : node.depth == last_depth))
+			add_sweep_leaf(packing, tree, &node, &words[node.word]);
+		if (node.is_leaf)
 			continue;
-		}
 		poll_at(packing, (size_t) node.index);
 		fill_split(packing, tree, &node, &words[node.word]);
 		top[0] = child_of(packing->source, &node, true);
@@ -674,7 +723,7 @@ static void
 size_scratch(TgPackedForest *head)
 {
 	size_t lanes = TG_FOREST_COLUMN / (head->wide ? sizeof(double) : sizeof(float));
-	size_t most_rows = head->nswept == head->ntrees ? TG_FOREST_MIN_SWEEP : TG_FOREST_BLOCK;
+	size_t most_rows = head->nwalked == 0 ? TG_FOREST_MIN_SWEEP : TG_FOREST_BLOCK;
 	size_t group_bytes = (size_t) ++head->ncolumns * TG_FOREST_COLUMN;
 	size_t groups = divide_up(KEYS_BYTES, group_bytes);
 
@@ -694,12 +743,18 @@ tg_forest_pack(const TgTrees *trees, bool numbered, TgIsa isa, const TgForestHos
 	head->wide = trees->wide;
 	head->compact = !trees->wide;
 	head->numbered = numbered;
+
+	/* Each level has twice the steps of the one above, and saves one step of a walk. */
+	head->top_depth = bit_length((uint64_t) (WALK_CYCLES / packing.kernels->step_cycles));
+	if (1U << head->top_depth > TG_FOREST_SWEEP_LEAVES)
+		head->top_depth = bit_length(TG_FOREST_SWEEP_LEAVES) - 1;
 	head->nfeatures = (uint32_t) trees->nfeatures;
 	head->ntrees = (uint32_t) trees->ntrees;
 	packing.trees = TEMPORARY(&packing, TgForestTree, trees->ntrees);
 	packing.walk_cycles = TEMPORARY(&packing, double, trees->ntrees);
 	packing.sweep_cycles = TEMPORARY(&packing, double, trees->ntrees);
 	packing.tree_of = TEMPORARY(&packing, uint32_t, trees->nsplits);
+	packing.on_top = TEMPORARY(&packing, bool, trees->nsplits);
 	packing.ranks = TEMPORARY(&packing, uint32_t, trees->nsplits + trees->nmembers);
 	packing.set_starts = TEMPORARY(&packing, int64_t, trees->nsplits);
 	packing.stack_size = 64;
@@ -715,6 +770,7 @@ tg_forest_pack(const TgTrees *trees, bool numbered, TgIsa isa, const TgForestHos
 	choose_sweeps(&packing);
 	if (!lay_out(&packing))
 		return NULL;
+	fill_bounds(&packing);
 	fill_trees(&packing);
 	size_scratch(head);
 	*packing.block = *head;

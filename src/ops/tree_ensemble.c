@@ -147,9 +147,9 @@ prepare_trees(TgCall *call)
 			sizeof(double) * params->chunk_rows * trees->ntrees + sizeof(bool) * trees->ntargets;
 	call->cost = packed->cycles / CYCLES_PER_NANOSECOND;
 	call->kernel = psprintf("forest_%s_%s_%s",
-							packed->nswept == 0				   ? "walk"
-							: packed->nswept == packed->ntrees ? "sweep"
-															   : "mixed",
+							packed->nswept == 0	   ? "walk"
+							: packed->nwalked == 0 ? "sweep"
+												   : "mixed",
 							tg_dtype_name(call->out[0].dtype), tg_isa_name(call->isa));
 }
 

@@ -26,6 +26,10 @@
 /* The most of a tree, for each row, that is worth fetching ahead. */
 #define PREFETCH_LINES 16
 
+/* A level of a search tree that fills more vectors than this is gathered from. */
+#define MAX_PERMUTES 8
+#define RANK_VECTORS 4
+
 #define SWEEP_VECTORS 8
 #define NUMBER_SIZE(wide) ((wide) ? sizeof(double) : sizeof(float))
 
@@ -71,30 +75,39 @@ read_keys(const Block *block, const TgForestProbe *probe, size_t first, size_t c
 	}
 }
 
-/* For each key, how many of the probe's bounds are below it. */
+/*
+ * Turns keys into ranks, the number of the probe's bounds below them, with UINT32_MAX for NaN; or
+ * for a coded probe into codes.
+ */
 TG_INLINE void
-search(const TgPackedForest *forest, const TgForestProbe *probe, const uint64_t *keys, size_t count,
-	   size_t *ranks)
+rank_keys(const TgPackedForest *forest, const TgForestProbe *probe, uint64_t *keys, size_t count,
+		  bool coded, bool wide)
 {
-	const uint64_t *bounds = TG_FOREST_PART(forest, const uint64_t, bounds) + probe->first_bound;
+	const char *bounds =
+		TG_FOREST_PART(forest, const char, bounds) + probe->first_bound * NUMBER_SIZE(wide);
+	size_t places[RUN];
+	bool found[RUN] = {0};
 
-	UNROLL for (size_t i = 0; i < count; i++) ranks[i] = 0;
-	for (size_t half = (size_t) 1 << probe->levels >> 1; half > 0; half /= 2)
+	UNROLL for (size_t i = 0; i < count; i++) places[i] = 1;
+	for (uint32_t level = probe->levels; level > 0; level--)
 	{
 		UNROLL for (size_t i = 0; i < count; i++)
 		{
-			ranks[i] += half & -(size_t) (bounds[ranks[i] + half - 1] < keys[i]);
+			uint64_t bound = wide ? ((const uint64_t *) bounds)[places[i]]
+								  : ((const uint32_t *) bounds)[places[i]];
+
+			found[i] |= bound == keys[i];
+			places[i] += places[i] + (bound < keys[i]);
 		}
 	}
-}
+	UNROLL for (size_t i = 0; i < count; i++)
+	{
+		uint32_t rank = (uint32_t) places[i] - (1U << probe->levels);
+		uint32_t missing = -(uint32_t) (keys[i] == 0);
 
-TG_INLINE uint32_t
-code_of(const TgPackedForest *forest, const TgForestProbe *probe, uint64_t key, size_t rank)
-{
-	const uint64_t *bounds = TG_FOREST_PART(forest, const uint64_t, bounds) + probe->first_bound;
-
-	return ((uint32_t) (rank + 1) & -(uint32_t) (bounds[rank] == key)) |
-		   ((probe->nbounds + 1) & -(uint32_t) (key == 0));
+		keys[i] = coded ? ((rank + 1) & -(uint32_t) found[i]) | ((probe->nbounds + 1) & missing)
+						: rank | missing;
+	}
 }
 
 /* Walks */
@@ -114,15 +127,7 @@ make_keys(const Block *block, size_t first, size_t count, char *columns, size_t 
 
 		read_keys(block, probe, first, count, keys, wide);
 		if (probe->coded)
-		{
-			size_t ranks[RUN];
-
-			search(forest, probe, keys, count, ranks);
-			UNROLL for (size_t i = 0; i < count; i++)
-			{
-				keys[i] = code_of(forest, probe, keys[i], ranks[i]);
-			}
-		}
+			rank_keys(forest, probe, keys, count, true, wide);
 		UNROLL for (size_t i = 0; i < count; i++)
 		{
 			uint64_t raised = keys[i] - (keys[i] == 0);
@@ -258,28 +263,44 @@ round_to_runs(size_t count)
 	return (count + RUN - 1) / RUN * RUN;
 }
 
+/* Adds a tree to the sums. If it has been swept, each row starts from its leaf of the sweep. */
 TG_INLINE void
-walk_tree(const Block *block, const TgForestTree *tree, bool wide)
+walk_tree(const Block *block, const TgForestTree *tree, const uint8_t *leaves, bool wide)
 {
 	const TgPackedForest *forest = block->forest;
 	const TgForestWord *words = TG_FOREST_PART(forest, const TgForestWord, words);
 	const char *keys = block->keys;
 	size_t rows = round_to_runs(block->rows);
 	void *sums = block->sums;
+	const char *starts =
+		TG_FOREST_PART(forest, const char, values) + tree->first_value * NUMBER_SIZE(wide);
+	TgForestTree rest = *tree;
 
 	/* The next tree is about as large, and a block will touch most of it unless it is huge. */
 	const char *ahead = (const char *) (words + tree->root + tree->nwords);
 	size_t lines = tree->nwords * sizeof(TgForestWord) / TG_FOREST_LINE;
 	size_t lines_a_row = lines <= PREFETCH_LINES * rows ? (lines + rows - 1) / rows : 0;
 
+	if (leaves != NULL)
+		rest.sure_depth -=
+			rest.sure_depth < forest->top_depth ? rest.sure_depth : forest->top_depth;
 	for (size_t row = 0; row < rows; row += LANES(wide))
 	{
 		size_t count = rows - row < LANES(wide) ? rows - row : LANES(wide);
 		uint32_t nodes[MAX_LANES];
 
-		for (size_t lane = 0; lane < LANES(wide); lane++)
-			nodes[lane] = tree->root;
-		walk_lanes(forest, keys, nodes, count, tree, false);
+		if (leaves == NULL)
+			for (size_t lane = 0; lane < LANES(wide); lane++)
+				nodes[lane] = tree->root;
+		else
+		{
+			UNROLL for (size_t lane = 0; lane < count; lane++)
+			{
+				memcpy(&nodes[lane], starts + leaves[row + lane] * NUMBER_SIZE(wide),
+					   sizeof(*nodes));
+			}
+		}
+		walk_lanes(forest, keys, nodes, count, &rest, false);
 		for (size_t line = 0; line < lines_a_row * count; line++, ahead += TG_FOREST_LINE)
 			__builtin_prefetch(ahead, 0, 2);
 		for (size_t lane = 0; lane < count; lane++)
@@ -352,22 +373,112 @@ score_row(const Block *block, void *output, bool wide)
 
 /* Sweeps */
 
-/* For an ordered probe ranks, with NaN as UINT32_MAX; for a coded probe codes. */
+#if TG_VECTOR_BYTES > 16
+TG_INLINE TgInts
+gather(const void *numbers, TgInts places)
+{
+#if TG_VECTOR_BYTES == 64
+	return (TgInts) _mm512_i32gather_epi32((__m512i) places, numbers, sizeof(int32_t));
+#else
+	return (TgInts) _mm256_i32gather_epi32(numbers, (__m256i) places, sizeof(int32_t));
+#endif
+}
+
+/* The same from one vector of numbers. Only the places' low bits count. */
+TG_INLINE TgInts
+permute(const int32_t *numbers, TgInts places)
+{
+#if TG_VECTOR_BYTES == 64
+	return (TgInts) _mm512_permutexvar_epi32((__m512i) places, _mm512_loadu_si512(numbers));
+#else
+	return (TgInts) _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *) numbers),
+												(__m256i) places);
+#endif
+}
+
+/* The bounds at places on the level that has width of them. */
+TG_INLINE TgInts
+bounds_at(const int32_t *bounds, TgInts places, int32_t width)
+{
+	TgInts found;
+
+	if (width > MAX_PERMUTES * TG_LANES)
+		return gather(bounds, places);
+	found = permute(bounds + (width < TG_LANES ? 0 : width), places);
+	for (int32_t first = width + TG_LANES; first < 2 * width; first += TG_LANES)
+		found = (TgInts) tg_select(places >= first, (TgFloats) permute(bounds + first, places),
+								   (TgFloats) found);
+	return found;
+}
+
+/* rank_keys for floats, in as many vectors of rows as hide each other's latency. */
+TG_INLINE void
+rank_vectors(const Block *block, const TgForestProbe *probe, size_t row, uint32_t *results)
+{
+	const int32_t *bounds =
+		TG_FOREST_PART(block->forest, const int32_t, bounds) + probe->first_bound;
+	size_t width = block->forest->nfeatures;
+	const float *input = (const float *) block->input + row * width + probe->feature;
+	TgInts keys[RANK_VECTORS], places[RANK_VECTORS], missing[RANK_VECTORS], found[RANK_VECTORS];
+	TgInts lanes;
+
+	for (int lane = 0; lane < TG_LANES; lane++)
+		lanes[lane] = lane;
+	UNROLL for (int i = 0; i < RANK_VECTORS; i++)
+	{
+		TgInts rows = lanes + i * TG_LANES;
+		TgInts offsets = (rows & (rows < (int32_t) (block->rows - row))) * (int32_t) width;
+		TgFloats x = (TgFloats) gather(input, offsets) + 0.0F;
+
+		/* Keys with their top bit flipped compare as signed numbers. */
+		keys[i] = (TgInts) x ^ ((TgInts) x >> 31 & INT32_MAX);
+		missing[i] = x != x;
+		found[i] = (TgInts){0};
+		places[i] = found[i] + 1;
+	}
+	for (uint32_t level = 0; level < probe->levels; level++)
+	{
+		UNROLL for (int i = 0; i < RANK_VECTORS; i++)
+		{
+			TgInts bound = bounds_at(bounds, places[i], 1 << level) ^ INT32_MIN;
+
+			found[i] |= bound == keys[i];
+			places[i] += places[i] - (bound < keys[i]);
+		}
+	}
+	UNROLL for (int i = 0; i < RANK_VECTORS; i++)
+	{
+		TgInts rank = places[i] - (1 << probe->levels);
+
+		rank = probe->coded ? ((rank + 1) & found[i] & ~missing[i]) |
+								  ((int32_t) (probe->nbounds + 1) & missing[i])
+							: rank | missing[i];
+		memcpy(results + row + i * TG_LANES, &rank, sizeof(rank));
+	}
+}
+#endif
+
 TG_INLINE void
 rank_rows(const Block *block, const TgForestProbe *probe, uint32_t *results, bool wide)
 {
+#if TG_VECTOR_BYTES > 16
+	if (!wide)
+	{
+		for (size_t row = 0; row < block->rows; row += RANK_VECTORS * TG_LANES)
+			rank_vectors(block, probe, row, results);
+		return;
+	}
+#endif
 	for (size_t row = 0; row < block->rows; row += RUN)
 	{
 		uint64_t keys[RUN];
-		size_t ranks[RUN];
 
 		read_keys(block, probe, row, RUN, keys, wide);
-		search(block->forest, probe, keys, RUN, ranks);
-		UNROLL for (size_t i = 0; i < RUN; i++)
-		{
-			results[row + i] = probe->coded ? code_of(block->forest, probe, keys[i], ranks[i])
-											: (uint32_t) ranks[i] | -(uint32_t) (keys[i] == 0);
-		}
+		if (probe->coded)
+			rank_keys(block->forest, probe, keys, RUN, true, wide);
+		else
+			rank_keys(block->forest, probe, keys, RUN, false, wide);
+		UNROLL for (size_t i = 0; i < RUN; i++) results[row + i] = (uint32_t) keys[i];
 	}
 }
 
@@ -588,10 +699,8 @@ add_values(const Block *block, const TgForestTree *tree, const uint8_t *leaves, 
 }
 
 static __attribute__((noinline)) void
-sweep_tree(const Block *block, const TgForestTree *tree)
+sweep_tree(const Block *block, const TgForestTree *tree, Bytes *leaves)
 {
-	Bytes leaves[TG_FOREST_BLOCK / TG_VECTOR_BYTES];
-
 	/* Each step waits for the one before, so fewer than half the vectors would be no faster. */
 	for (size_t row = 0; row < block->rows; row += SWEEP_VECTORS * TG_VECTOR_BYTES)
 	{
@@ -600,10 +709,6 @@ sweep_tree(const Block *block, const TgForestTree *tree)
 		else
 			sweep_vectors(block, tree, row, SWEEP_VECTORS / 2, leaves);
 	}
-	if (block->forest->wide)
-		add_values(block, tree, (const uint8_t *) leaves, true);
-	else
-		add_values(block, tree, (const uint8_t *) leaves, false);
 }
 
 /* Blocks */
@@ -620,8 +725,7 @@ score_block(const Block *block, char *output, bool wide)
 
 	if (sweeping)
 		make_planes(block, wide);
-	for (size_t row = 0; row < block->rows && !(sweeping && forest->nswept == forest->ntrees);
-		 row += RUN)
+	for (size_t row = 0; row < block->rows && !(sweeping && forest->nwalked == 0); row += RUN)
 		make_keys(block, row, RUN,
 				  block->keys + row / LANES(wide) * group_bytes + row % LANES(wide) * size,
 				  TG_FOREST_COLUMN, wide);
@@ -631,7 +735,17 @@ score_block(const Block *block, char *output, bool wide)
 
 		memset(block->sums, 0, (block->rows * size + TG_FOREST_LINE - 1) & -TG_FOREST_LINE);
 		for (; tree < end && tree->target == target; tree++)
-			sweeping && tree->swept ? sweep_tree(block, tree) : walk_tree(block, tree, wide);
+		{
+			Bytes leaves[TG_FOREST_BLOCK / TG_VECTOR_BYTES];
+			bool swept = sweeping && tree->swept;
+
+			if (swept)
+				sweep_tree(block, tree, leaves);
+			if (swept && !tree->walked)
+				add_values(block, tree, (const uint8_t *) leaves, wide);
+			else
+				walk_tree(block, tree, swept ? (const uint8_t *) leaves : NULL, wide);
+		}
 		for (size_t row = 0; row < block->rows; row++)
 			memcpy(output + (row * forest->ntargets + target) * size,
 				   (char *) block->sums + row * size, size);
@@ -642,7 +756,7 @@ TG_INLINE void
 score_as(const TgPackedForest *forest, const char *input, size_t rows, char *output, char *scratch,
 		 bool wide)
 {
-	size_t most = forest->nswept == forest->ntrees ? TG_FOREST_BLOCK : forest->walk_rows;
+	size_t most = forest->nwalked == 0 ? TG_FOREST_BLOCK : forest->walk_rows;
 	Block block = {.forest = forest, .input = input, .sums = scratch};
 
 	block.planes = (uint8_t *) scratch + TG_FOREST_BLOCK * sizeof(double);
@@ -673,7 +787,10 @@ score(const TgPackedForest *forest, const void *input, size_t rows, void *output
 
 const TgForestKernels TG_SIMD_NAME(tg_forest) = {
 	.score = score,
-	.step_cycles = TG_VECTOR_BYTES == 16 ? 0.1 : 0.03,
+	.search_cycles = 8.0 / TG_VECTOR_BYTES,
+	.step_cycles = TG_VECTOR_BYTES == 16   ? 0.1
+				   : TG_VECTOR_BYTES == 32 ? 0.04
+										   : 0.025,
 #if TG_VECTOR_BYTES == 16 && !defined(__aarch64__)
 	.set_step_cycles = 1.0,
 #else
