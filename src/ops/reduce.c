@@ -139,6 +139,13 @@ prepare_reduce(TgCall *call)
 	Reduce *reduce = call->params;
 	TgType type = call->in[0]->type;
 
+	/* Without elements there is only the identity to give, however long the other axes are. */
+	if (tg_type_count(&type) == 0)
+	{
+		add_pass(reduce, &TG_TYPE(type.dtype, 0, tg_type_count(&call->out[0])), 0, 1, type.dtype);
+		return;
+	}
+
 	/* From the first axis on, because kernels are fastest across long inner axes. */
 	for (int from = 0, to; from < type.rank; from = to + 1)
 	{

@@ -108,7 +108,7 @@ overlap(const float *a, const float *b, bool centered)
 
 static void
 suppress_class(Suppression *state, const float *boxes, const float *scores, int64 batch,
-			   int64 class)
+			   int64 label)
 {
 	int64 *alive = state->alive;
 	int64 nalive = 0;
@@ -125,7 +125,7 @@ suppress_class(Suppression *state, const float *boxes, const float *scores, int6
 		for (int64 i = 1; i < nalive; i++)
 			best = scores[alive[i]] > scores[best] ? alive[i] : best;
 		entry[0] = batch;
-		entry[1] = class;
+		entry[1] = label;
 		entry[2] = best;
 		for (int64 i = 0; i < nalive; i++)
 			if (alive[i] != best && !(overlap(boxes + 4 * best, boxes + 4 * alive[i],

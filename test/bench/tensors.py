@@ -37,6 +37,8 @@ LARGE: list[tuple[str, Callable[[Array, Array], Any], tuple[int, ...], tuple[int
     ("tgraph.log(a)", lambda a, _: np.log(a), (1001, 997), ()),
     ("tgraph.tanh(a)", lambda a, _: np.tanh(a), (1001, 997), ()),
     ("tgraph.sin(a)", lambda a, _: np.sin(a), (1001, 997), ()),
+    ("a ^ b", lambda a, b: a**b, (1001, 997), (1001, 997)),
+    ("tgraph.transpose(a)", lambda a, _: a.T.copy(), (1001, 997), ()),
     ("tgraph.reduce_sum(a)", lambda a, _: a.sum(), (2000, 2000), ()),
     ("tgraph.reduce_sum(a, 0)", lambda a, _: a.sum(0), (2000, 2000), ()),
     ("tgraph.reduce_mean(a, 1)", lambda a, _: a.mean(1), (2000, 2000), ()),

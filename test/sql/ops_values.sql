@@ -91,6 +91,7 @@ FROM (VALUES
 	('ReduceSum', '{}', '[[[1,2],[3,4]],[[5,6],[7,8]]]; int64:[0,2]', '[[[14],[22]]]'),
 	('ReduceSum', '{"noop_with_empty_axes": 1}', '[1,2]', '[1,2]'),
 	('ReduceMin', '{"keepdims": 0}', 'float32(0):[]', 'Infinity'),
+	('ReduceProd', '{"keepdims": 0}', 'float32(1000000000,2,0,500):[]; int64:[0,2,3]', '[1,1]'),
 	('ReduceMin', '{"keepdims": 0}', 'bool:[[true,false],[true,true]]; int64:[1]', 'bool:[false,true]'),
 	('ReduceProd', '{"keepdims": 0}', 'int64:[[2,3],[4,5]]; int64:[0]', 'int64:[8,15]'),
 	('ReduceMean', '{"keepdims": 0}', 'uint8:[200,201]', 'uint8:200'),

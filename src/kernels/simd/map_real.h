@@ -82,6 +82,37 @@ each_pow(Reals x, Reals y)
 }
 #endif
 
+#if TG_REAL_BITS == 32 && (defined(__FMA__) || defined(__aarch64__))
+/*
+ * e^(y log x), with the exponent as the sum of a high and a low float, which takes a true fused
+ * multiply-add. The library, which is slower, does the odd lanes.
+ */
+TG_INLINE Reals
+power(Reals x, Reals y)
+{
+	TgInts whole;
+	Reals f = tg_log_split(x, &whole), n = __builtin_convertvector(whole, Reals);
+
+	/* log(1 + f) = 2 atanh(s), whose series needs the extra digits for its first term alone. */
+	Reals inverse = 1 / (f + 2), s = f * inverse, square = s * s;
+	Reals s_low = tg_fma(-s, f, f - 2 * s) * inverse;
+	Reals series = TG_POLYNOMIAL(square, 2.0f / 11, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3);
+	Reals head = n * TG_LN2_HIGH + 2 * s;
+	Reals tail =
+		(n * TG_LN2_HIGH - head + 2 * s) + tg_fma(s * square, series, n * TG_LN2_LOW + 2 * s_low);
+	Reals logarithm = head + tail;
+	Reals high = y * logarithm;
+	Reals low = tg_fma(y, head - logarithm + tail, tg_fma(y, logarithm, -high));
+	Reals twos, p = tg_exp_split(high, &twos);
+	Reals result = tg_ldexp(tg_fma(low, p + 1, p) + 1, twos);
+	Mask odd = ~((x >= 0x1p-126f) & (x < INFINITY) & (magnitude(high) < 80));
+
+	return tg_any_lane(odd) ? PICK(odd, each_pow(x, y), result) : result;
+}
+#else
+#define power each_pow
+#endif
+
 static Reals
 each_fmod(Reals x, Reals y)
 {
@@ -147,8 +178,7 @@ TG_INLINE void
 store_bools(uint8_t *to, Mask mask, size_t count)
 {
 #if TG_VECTOR_BYTES == 64
-	__mmask16 set = BY_PRECISION(_mm512_movepi32_mask, _mm512_movepi64_mask)((__m512i) mask);
-	__m128i bytes = _mm_maskz_set1_epi8(set, 1);
+	__m128i bytes = BY_PRECISION(_mm512_cvtepi32_epi8, _mm512_cvtepi64_epi8)((__m512i) (mask & 1));
 
 	if (__builtin_constant_p(count))
 		memcpy(to, &bytes, count);
@@ -299,7 +329,7 @@ fetch(Source from, size_t start, size_t count)
 	X(DIV, PUT_REALS, x / y) \
 	X(MOD, PUT_REALS, modulo(x, y)) \
 	X(FMOD, PUT_REALS, each_fmod(x, y)) \
-	X(POW, PUT_REALS, each_pow(x, y)) \
+	X(POW, PUT_REALS, power(x, y)) \
 	X(MIN, PUT_REALS, minimum(x, y)) \
 	X(MAX, PUT_REALS, maximum(x, y)) \
 	X(PRELU, PUT_REALS, PICK(x < 0, x * y, x)) \

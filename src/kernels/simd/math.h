@@ -131,15 +131,27 @@ tg_any_lane(TgInts mask)
 #endif
 }
 
+/*
+ * Finds n and returns f, such that a positive normal x is 2^n (1 + f), with 1 + f between the
+ * square roots of a half and of two.
+ */
+TG_INLINE TgFloats
+tg_log_split(TgFloats x, TgInts *n)
+{
+	const int32_t root_half = 0x3f3504f3;
+	TgInts bits = ((TgInts) x & INT32_MAX) - root_half;
+
+	*n = bits >> 23;
+	return (TgFloats) ((bits & 0x7fffff) + root_half) - 1;
+}
+
 /* The logarithm of x / 2^shift, for a positive normal x. */
 TG_INLINE TgFloats
 tg_log_normal(TgFloats x, TgInts shift)
 {
-	/* x = 2^n (1 + f), with 1 + f between the square roots of a half and of two. */
-	const int32_t root_half = 0x3f3504f3;
-	TgInts bits = (TgInts) x - root_half;
-	TgFloats n = __builtin_convertvector((bits >> 23) - shift, TgFloats);
-	TgFloats f = (TgFloats) ((bits & 0x7fffff) + root_half) - 1;
+	TgInts twos;
+	TgFloats f = tg_log_split(x, &twos);
+	TgFloats n = __builtin_convertvector(twos - shift, TgFloats);
 
 	/* (log(1 + f) - f) / f^2 */
 	TgFloats p =
@@ -157,7 +169,7 @@ tg_log(TgFloats x)
 
 	if (!tg_any_lane(small | ~(x < __builtin_inff())))
 		return tg_log_normal(x, (TgInts){0});
-	y = tg_log_normal(tg_abs(tg_select(small, x * 0x1p23f, x)), small & 23);
+	y = tg_log_normal(tg_select(small, x * 0x1p23f, x), small & 23);
 	y = tg_select(x < __builtin_inff(), y, x);
 	y = tg_select(x == 0, tg_splat(-__builtin_inff()), y);
 	return tg_select(x < 0, tg_splat(__builtin_nanf("")), y);
