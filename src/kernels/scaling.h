@@ -26,6 +26,10 @@ typedef struct TgScalingKernels
 {
 	void (*widen)(const float *from, size_t count, double *to);
 
+	/* These two compute in float64. The second adds weight times from to sums. */
+	double (*squared_length)(const float *vector, size_t count);
+	void (*add_weighted)(const float *from, size_t count, double weight, double *sums);
+
 	/* Adds rows, which are stride elements apart, to their columns' spreads. NaN is passed over. */
 	void (*measure)(const double *values, size_t rows, size_t stride, size_t columns,
 					TgSpread *spreads);

@@ -104,9 +104,12 @@ tg_algebra_solve(int size, const double *matrix, double ridge, const double *rig
 
 	for (double shift = largest * SHIFT;; shift *= 100)
 	{
-		memcpy(factors, matrix, bytes);
 		for (size_t i = 0; i < (size_t) size; i++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			memcpy(factors + i * size, matrix + i * size, size * sizeof(double));
 			factors[i * (size + 1)] += ridge + shift;
+		}
 		if (factor(size, factors))
 			break;
 		if (shift > largest)

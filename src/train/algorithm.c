@@ -13,10 +13,7 @@
 
 /* A block of examples is this large, so that it stays in cache and suits a matrix product. */
 #define BLOCK_BYTES (128 * 1024)
-#define MIN_BLOCK_ROWS 16
-
-/* Stands in for the share of a class that only validation has. */
-#define LEAST_SHARE 1e-9
+#define MIN_BLOCK_ROWS 64
 
 TgExamples
 tg_examples_begin(const TgTraining *training, TgPart part, int64 limit)
@@ -89,14 +86,16 @@ tg_examples_pack(TgTraining *training, TgPart part)
 }
 
 double *
-tg_training_base(const TgTraining *training)
+tg_training_base(const TgTraining *training, int64 limit)
 {
 	TgRows *rows = training->parts[TG_PART_TRAINING];
 	double *sums = palloc0((training->noutputs + 1) * sizeof(double));
 	double total = 0;
 	double mean = 0;
+	TgScan scan = tg_scan_begin(rows, 0);
 
-	for (TgScan scan = tg_scan_begin(rows, 0); tg_scan_next(&scan);)
+	scan.end = Min(scan.end, limit);
+	while (tg_scan_next(&scan))
 		for (int i = 0; i < scan.count; i++)
 		{
 			double target;
@@ -109,13 +108,18 @@ tg_training_base(const TgTraining *training)
 				sums[(int) target] += weight;
 		}
 
+	/* A class that was not among them counts as half an example. */
+	for (int k = 0; k <= training->noutputs; k++)
+		if (sums[k] == 0)
+			sums[k] = total / scan.end / 2;
+
 	if (training->task == TG_TASK_REGRESSION)
 		sums[0] = mean / total;
 	else if (training->noutputs == 1)
-		sums[0] = log(Max(sums[1], LEAST_SHARE * total) / Max(sums[0], LEAST_SHARE * total));
+		sums[0] = log(sums[1]) - log(sums[0]);
 	else
 		for (int k = 0; k < training->noutputs; k++)
-			sums[k] = log(Max(sums[k] / total, LEAST_SHARE));
+			sums[k] = log(sums[k]) - log(total);
 	return sums;
 }
 

@@ -135,8 +135,8 @@ extern TgRows *tg_examples_pack(TgTraining *training, TgPart part);
 /* A row buffer that is freed when training ends, as those of tg_examples_pack are. */
 extern TgRows *tg_training_buffer(TgTraining *training, size_t width);
 
-/* The best constant margin for each output, for an iterative algorithm to start from. */
-extern double *tg_training_base(const TgTraining *training);
+/* The best constant margin for each output, on the first limit examples: a place to start from. */
+extern double *tg_training_base(const TgTraining *training, int64 limit);
 
 /* A constant of float32 or float64 with these elements. */
 extern TgValue *tg_training_constant(TgTraining *training, TgType type, const double *elements);

@@ -85,7 +85,7 @@ static TgValue *
 train(TgTraining *training)
 {
 	int rounds = tg_option_int(training->options, "trees", 100, 1, 100000);
-	double *base = tg_training_base(training);
+	double *base = tg_training_base(training, TG_ALL);
 	TgGrower *grower = tg_grower_create(training, read_growth(training), base);
 	TgForest *forest = tg_training_forest(training);
 	TgProgress progress = tg_progress_begin("round", rounds);

@@ -433,7 +433,7 @@ make_node(TgGrower *grower, uint32 path, TgPair sum)
 	node->depth = pg_leftmost_one_pos32(path);
 	node->path = path;
 	node->sum = sum;
-	grower->nnodes++;
+	tg_memory_check((double) ++grower->nnodes * sizeof(Branch));
 	return node;
 }
 

@@ -7,9 +7,8 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
-
 #include "kernels/product.h"
+#include "kernels/scaling.h"
 #include "train/algebra.h"
 #include "train/algorithm.h"
 
@@ -30,6 +29,7 @@ static const char *const options[] = {"k", "epochs", "standardize", NULL};
 
 typedef struct Clustering
 {
+	const TgScalingKernels *kernels;
 	TgRows *rows;
 	int64 width;
 	int64 sample;
@@ -52,16 +52,6 @@ typedef struct Centres
 	double loss;
 } Centres;
 
-static float
-squared_length(const float *vector, int64 width)
-{
-	double sum = 0;
-
-	for (int64 j = 0; j < width; j++)
-		sum += (double) vector[j] * vector[j];
-	return (float) sum;
-}
-
 static inline const float *
 example_of(const Clustering *clustering, const TgScan *scan, int i)
 {
@@ -74,8 +64,9 @@ begin_pass(Clustering *clustering, const float *centres, int count, int64 limit)
 	TgScan scan = tg_scan_begin(clustering->rows, clustering->block_rows);
 
 	for (int k = 0; k < count; k++)
-		clustering->norms[k] =
-			-squared_length(centres + k * clustering->width, clustering->width) / 2;
+		clustering->norms[k] = -clustering->kernels->squared_length(centres + k * clustering->width,
+																	clustering->width) /
+							   2;
 	scan.end = Min(scan.end, limit);
 	return scan;
 }
@@ -130,7 +121,7 @@ price_candidates(Clustering *clustering, const float *candidates, int count, con
 		for (int i = 0; i < scan.count; i++)
 		{
 			const float *example = example_of(clustering, &scan, i);
-			float length = squared_length(example, width);
+			float length = clustering->kernels->squared_length(example, width);
 
 			for (int k = 0; k < count; k++)
 			{
@@ -217,10 +208,11 @@ move_centres(Clustering *clustering, Centres *centres, int64 limit)
 
 			for (int k = 1; k < count; k++)
 				nearest = closeness[k] > closeness[nearest] ? k : nearest;
-			loss += weight * (squared_length(example, width) - 2.0 * closeness[nearest]);
+			loss += weight * (clustering->kernels->squared_length(example, width) -
+							  2.0 * closeness[nearest]);
 			clustering->weights[nearest] += weight;
-			for (int64 j = 0; j < width; j++)
-				clustering->sums[nearest * width + j] += weight * example[j];
+			clustering->kernels->add_weighted(example, width, weight,
+											  clustering->sums + nearest * width);
 		}
 	}
 
@@ -252,6 +244,7 @@ make_clustering(TgTraining *training, int count)
 	int64 width = training->width;
 	Clustering clustering = {.rows = tg_examples_pack(training, TG_PART_TRAINING), .width = width};
 
+	clustering.kernels = tg_scaling_kernels(tg_isa);
 	clustering.sample = Min(training->counts[TG_PART_TRAINING], Max(SAMPLE_ROWS, 10 * count));
 	clustering.block_rows = Min(Max(BLOCK_DISTANCES / count, 16), MAX_BLOCK_ROWS);
 	clustering.random = tg_random_stream(training->seed, 1);

@@ -29,7 +29,7 @@ static const char *const options[] = {"l2", "epochs", "standardize", NULL};
 
 #define BLOCK TG_OBJECTIVE_BLOCK
 
-/* The examples that the features' sizes are estimated from. */
+/* The examples that the starting point and the features' sizes are estimated from. */
 #define SAMPLE_ROWS 4096
 
 typedef struct Problem
@@ -316,7 +316,8 @@ train(TgTraining *training)
 	double *ascent = make_vector(&problem);
 	TgProgress progress = tg_progress_begin("step", max_steps);
 
-	memcpy(point.at + nweights, tg_training_base(training), problem.noutputs * sizeof(double));
+	memcpy(point.at + nweights, tg_training_base(training, SAMPLE_ROWS),
+		   problem.noutputs * sizeof(double));
 	evaluate(&problem, &point);
 	if (!isfinite(point.value))
 		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),

@@ -155,8 +155,8 @@ train_mlp(TgTraining *training)
 							tg_builder_inline(training->builder, network.graph, &features)[0]);
 }
 
-static const char *const mlp_options[] = {"batch_size", "epochs",		 "hidden",
-										  "l2",			"learning_rate", NULL};
+static const char *const mlp_options[] = {"batch_size",	   "epochs",   "hidden", "l2",
+										  "learning_rate", "patience", NULL};
 
 const TgAlgorithm tg_mlp = {
 	.name = "mlp",

@@ -82,9 +82,14 @@ tg_moments_gather(const TgTraining *training)
 	size_t width = training->width;
 	size_t bytes = width * width * sizeof(double);
 	TgMoments moments = {.means = palloc0(width * sizeof(double)),
-						 .scatter = memset(tg_memory_allocate(bytes), 0, bytes),
+						 .scatter = tg_memory_allocate(bytes),
 						 .with_target = palloc0(width * sizeof(double))};
 
+	for (size_t i = 0; i < width; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		memset(moments.scatter + i * width, 0, width * sizeof(double));
+	}
 	if (training->summary != NULL)
 		sum_summary(training, &moments);
 	else

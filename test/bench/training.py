@@ -45,10 +45,9 @@ def load(db: harness.Connection, table: str, x: Array, y: Array) -> None:
     db.execute(f"VACUUM (FREEZE, ANALYZE) {table}")
 
 
-def time_train(db: harness.Connection, table: str, algorithm: str, repeats: int) -> float:
+def time_train(db: harness.Connection, table: str, repeats: int, **options: Any) -> float:
     query = f"SELECT tgraph.save('trained', train(t, 'y', %s)) FROM {table} t"
-    options = json.dumps({"algorithm": algorithm})
-    return harness.best_time(lambda: db.execute(query, (options,)), repeats)
+    return harness.best_time(lambda: db.execute(query, (json.dumps(options),)), repeats)
 
 
 def held_out_auc(db: harness.Connection) -> float:
@@ -82,9 +81,10 @@ def against_peers(db: harness.Connection) -> None:
 
     rows = []
     for algorithm, library, make in PEERS:
-        ours = time_train(db, "examples", algorithm, 3)
+        repeats = 9 if algorithm == "logistic" else 2
+        ours = time_train(db, "examples", repeats, algorithm=algorithm)
         peer = make()
-        theirs = harness.best_time(partial(peer.fit, x, y), 3)
+        theirs = harness.best_time(partial(peer.fit, x, y), repeats)
         aucs = held_out_auc(db), roc_auc_score(test_y, peer.predict_proba(test_x)[:, 1])
         assert aucs[0] > aucs[1] - 0.002, (algorithm, aucs)
         ratio = (scan + theirs) / ours
@@ -115,15 +115,18 @@ def growth(db: harness.Connection) -> None:
     load(db, "more_examples", *make_rows(10 * ROWS, 3))
     rows = []
     for work_mem in ("1GB", "64MB"):
-        for algorithm in ("boosted_trees", "logistic"):
+        for name, options in (
+            ("30 boosted trees", {"trees": 30}),
+            ("logistic", {"algorithm": "logistic"}),
+        ):
             with harness.connect() as fresh:
                 fresh.execute(
                     f"SET tgraph.work_mem = '{work_mem}'; SET client_min_messages = error"
                 )
-                few = time_train(fresh, "examples", algorithm, 1)
-                work = partial(time_train, fresh, "more_examples", algorithm, 1)
+                few = time_train(fresh, "examples", 2, **options)
+                work = partial(time_train, fresh, "more_examples", 1, **options)
                 many, peak = peak_megabytes(fresh, work)
-            rows.append((algorithm, work_mem, few, many, many / few, peak))
+            rows.append((name, work_mem, few, many, many / few, peak))
     harness.print_table(
         "Training on ten times the rows, in seconds",
         ("Algorithm", "tgraph.work_mem", f"{ROWS:,}", f"{10 * ROWS:,}", "Ratio", "Peak MB"),

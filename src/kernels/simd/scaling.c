@@ -1,24 +1,45 @@
 /*
  * scaling.c
- *	  Measuring and standardising columns. Each has a lane, so every set gives the same bits.
+ *	  Measuring, standardising and adding up columns, a lane for each.
  */
 #define TG_REAL_BITS 64
 
 #include "kernels/scaling.h"
 #include "kernels/simd/real.h"
 
+TG_INLINE Reals
+load_floats(const float *from, size_t count)
+{
+	typedef float Narrow __attribute__((vector_size(TG_VECTOR_BYTES / 2)));
+	TgFloats loaded = tg_load_part(from, count);
+	Narrow narrow;
+
+	memcpy(&narrow, &loaded, sizeof(narrow));
+	return __builtin_convertvector(narrow, Reals);
+}
+
 static void
 widen(const float *from, size_t count, double *to)
 {
-	typedef float Narrow __attribute__((vector_size(TG_VECTOR_BYTES / 2)));
+	EACH_VECTOR(count, store(to + i, load_floats(from + i, n), n));
+}
 
-	EACH_VECTOR(count, {
-		TgFloats loaded = tg_load_part(from + i, n);
-		Narrow narrow;
+static double
+squared_length(const float *vector, size_t count)
+{
+	Reals sums = {0};
+	double sum = 0;
 
-		memcpy(&narrow, &loaded, sizeof(narrow));
-		store(to + i, __builtin_convertvector(narrow, Reals), n);
-	});
+	EACH_VECTOR(count, sums += load_floats(vector + i, n) * load_floats(vector + i, n));
+	for (size_t lane = 0; lane < LANES; lane++)
+		sum += sums[lane];
+	return sum;
+}
+
+static void
+add_weighted(const float *from, size_t count, double weight, double *sums)
+{
+	EACH_VECTOR(count, store(sums + i, load(sums + i, n) + weight * load_floats(from + i, n), n));
 }
 
 TG_INLINE void
@@ -96,4 +117,5 @@ cut_digits(const double *values, size_t count, double scale, double *const digit
 	});
 }
 
-const TgScalingKernels TG_SIMD_NAME(tg_scaling) = {widen, measure, standardize, cut_digits};
+const TgScalingKernels TG_SIMD_NAME(tg_scaling) = {widen,	squared_length, add_weighted,
+												   measure, standardize,	cut_digits};
