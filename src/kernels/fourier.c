@@ -82,7 +82,7 @@ tg_fourier_prepare(double complex *tables, size_t length)
 	for (size_t k = 0; k < length; k++)
 	{
 		chirp[k] = root(k * k % (2 * length), 2 * length);
-		filter[k] = filter[(size - k) % size] = conj(chirp[k]) / (double) size;
+		filter[k] = filter[k > 0 ? size - k : 0] = conj(chirp[k]) / (double) size;
 	}
 	transform_power_of_two(filter, tables, size);
 }

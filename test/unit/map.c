@@ -194,7 +194,7 @@ check_case(const Case *test, size_t size, TgIsa isa)
 	size_t out_size = test->map >= TG_MAP_IS_NAN ? 1 : size;
 	int wrong = 0;
 
-	for (int k = 0; k < test->inputs; k++)
+	for (int k = 0; k < TG_MAP_MAX_INPUTS; k++)
 		fill(data[k], sizes[k], k);
 
 	/* Each input in turn is single, after a round in which none is. */

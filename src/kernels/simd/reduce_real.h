@@ -258,13 +258,14 @@ typedef struct Race
 } Race;
 
 #define MAX_PLACE (1 << 24)
+#define NAN_LANES(x) ((Mask) ~((x) <= (Real) INFINITY))
 
 TG_INLINE void
 enter(TgReduction how, bool last, Race *race, Reals later, Reals place)
 {
 	race->place = PICK(DISPLACES(later, race->best), place, race->place);
 	race->best = outermost(how, race->best, later);
-	race->nan |= (Mask) (later != later);
+	race->nan |= NAN_LANES(later);
 }
 
 /* Of a run of at most BLOCK elements. */
@@ -273,7 +274,7 @@ place_in_block(TgReduction how, bool last, const Real *x, size_t length)
 {
 	Reals places = __builtin_convertvector(lane_numbers(), Reals);
 	Reals first = length < LANES ? load_padded(x, length, identity(how)) : load(x, LANES);
-	Race race = {first, places, (Mask) (first != first)};
+	Race race = {first, places, NAN_LANES(first)};
 	Mask winners;
 	unsigned lanes;
 
