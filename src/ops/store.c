@@ -43,7 +43,7 @@ struct TgPacker
 typedef struct Block
 {
 	const char *key;
-	const void *bytes;
+	TgExtent extent;
 } Block;
 
 static uint32
@@ -93,6 +93,21 @@ size_t
 tg_store_shared_bytes(const TgStore *store)
 {
 	return store->mapped_bytes;
+}
+
+List *
+tg_store_extents(const TgStore *store)
+{
+	List *extents = NIL;
+	HASH_SEQ_STATUS scan;
+	Block *block;
+
+	if (store->blocks == NULL)
+		return NIL;
+	hash_seq_init(&scan, store->blocks);
+	while ((block = hash_seq_search(&scan)) != NULL)
+		extents = lappend(extents, &block->extent);
+	return extents;
 }
 
 void *
@@ -189,7 +204,7 @@ tg_store_get(TgStore *store, const char *key, TgPackFn pack, const void *argumen
 	}
 	block = hash_search(store->blocks, &key, HASH_FIND, NULL);
 	if (block != NULL)
-		return block->bytes;
+		return block->extent.start;
 
 	/* Once a plug-in has replaced an op, a key may mean other bytes here than elsewhere. */
 	if (store->model_key != NULL && tg_registry_generation == 0)
@@ -198,11 +213,11 @@ tg_store_get(TgStore *store, const char *key, TgPackFn pack, const void *argumen
 		packer = make_block(pack, argument);
 	key = MemoryContextStrdup(packer.context, key);
 	block = hash_search(store->blocks, &key, HASH_ENTER, NULL);
-	block->bytes = packer.block;
+	block->extent = (TgExtent){packer.block, packer.size};
 	MemoryContextSetParent(packer.context, store->context);
 	if (shared != NULL)
 		add_mapped(store, shared);
-	return block->bytes;
+	return block->extent.start;
 }
 
 /* With its length, so that no choice of names makes two keys read alike. */

@@ -29,6 +29,15 @@ extern TgStore *tg_store_create_shared(const char *key, const TgShared *model);
 /* Of the model and the blocks. */
 extern size_t tg_store_shared_bytes(const TgStore *store);
 
+typedef struct TgExtent
+{
+	const void *start;
+	size_t size;
+} TgExtent;
+
+/* Where each of the blocks lies. */
+extern List *tg_store_extents(const TgStore *store);
+
 /* The block under key, made by pack on first use. With no store it goes in the current context. */
 extern const void *tg_store_get(TgStore *store, const char *key, TgPackFn pack,
 								const void *argument);

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "ops/call.h"
 #include "session/pass.h"
@@ -51,6 +52,23 @@ lower(const TgGraph *graph, const TgRequest *request, TgStore *store)
 	pfree(map);
 	tg_passes_run(builder);
 	return builder->graph;
+}
+
+static TgGraph *
+lower_compactly(const TgGraph *graph, const TgRequest *request, TgStore *store)
+{
+	MemoryContext work = AllocSetContextCreate(CurrentMemoryContext, "tgraph lowering", 0,
+											   (Size) 64 * 1024, (Size) 64 * 1024);
+	MemoryContext caller = MemoryContextSwitchTo(work);
+	TgGraph *lowered = lower(graph, request, store);
+	TgGraph *compact;
+
+	MemoryContextSwitchTo(caller);
+	compact = tg_plan_compact_graph(lowered, graph, store);
+	if (compact == NULL)
+		return lowered;
+	MemoryContextDelete(work);
+	return compact;
 }
 
 static size_t
@@ -158,7 +176,7 @@ tg_plan_compile(TgPlan *plan, const TgGraph *graph, const TgRequest *request, Tg
 
 	plan->purpose = request->purpose;
 	plan->store = store;
-	plan->graph = lower(graph, request, store);
+	plan->graph = lower_compactly(graph, request, store);
 	plan->places = palloc0(sizeof(TgPlace) * list_length(plan->graph->values));
 	foreach(cell, plan->graph->inputs)
 		plan->places[((TgValue *) lfirst(cell))->id] =

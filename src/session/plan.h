@@ -86,6 +86,10 @@ struct TgRunner
 extern void tg_plan_compile(TgPlan *plan, const TgGraph *graph, const TgRequest *request,
 							TgStore *store);
 
+/* compact.c: a copy that needs nothing of the lowered graph's context; NULL if it has subgraphs. */
+extern TgGraph *tg_plan_compact_graph(const TgGraph *lowered, const TgGraph *source,
+									  const TgStore *store);
+
 /* buffers.c: gives every value that the steps make a place in the work region. */
 extern void tg_plan_place_buffers(TgPlan *plan);
 
