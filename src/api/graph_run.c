@@ -20,7 +20,7 @@ typedef struct BoundLength
 } BoundLength;
 
 static void
-check_feed(const TgValue *value, const TgTensor *tensor)
+check_feed(const TgValue *value, const TgTensor *tensor, bool loose_scalars)
 {
 	const TgType *found = &tensor->type;
 	TgType expected = {TG_UNTYPED, TG_UNKNOWN_RANK};
@@ -41,6 +41,8 @@ check_feed(const TgValue *value, const TgTensor *tensor)
 				   tg_dtype_name(expected.dtype), tg_dtype_name(found->dtype)),
 			errhint("Name the type in a literal, as in '%s:[1,2]', or convert with tgraph.cast.",
 					tg_dtype_name(expected.dtype)));
+	if (loose_scalars && expected.rank == 0)
+		return;
 	fits = expected.rank == found->rank;
 	for (int axis = 0; axis < found->rank && fits; axis++)
 		fits = expected.dims[axis] == TG_UNKNOWN_DIM || expected.dims[axis] == found->dims[axis];
@@ -86,6 +88,10 @@ check_feeds(const TgLoadedModel *model, const List *feeds, const TgTensor *tenso
 {
 	/* Exported files give one name to lengths that differ. */
 	bool trust_names = model->meta->source != NULL && strcmp(model->meta->source, "define") == 0;
+
+	/* TensorFlow lets any tensor be fed where a file declares a scalar, and models rely on it. */
+	bool loose_scalars =
+		model->meta->source != NULL && strcmp(model->meta->source, "tensorflow") == 0;
 	List *bound = NIL;
 	ListCell *cell;
 
@@ -95,7 +101,7 @@ check_feeds(const TgLoadedModel *model, const List *feeds, const TgTensor *tenso
 		const TgTensor *tensor = &tensors[foreach_current_index(cell)];
 
 		CHECK_FOR_INTERRUPTS();
-		check_feed(value, tensor);
+		check_feed(value, tensor, loose_scalars);
 		if (trust_names && value->producer == NULL && !tg_value_is_constant(value))
 			bound = bind_lengths(bound, value, &tensor->type);
 	}

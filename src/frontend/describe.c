@@ -163,6 +163,14 @@ describe_pair(const TgGraph *graph, const TgValue *label, const TgValue *scores,
 	return true;
 }
 
+/* Not so in a model for a fixed batch of several rows, which only tgraph.run can use. */
+static bool
+scores_classes(const TgValue *value, const List *classes)
+{
+	return is_scores(value) &&
+		   (!tg_value_is_typed(value) || tg_type_count(&value->known.type) == list_length(classes));
+}
+
 /* Sealing recognises the rest: networks that end in a sigmoid or a softmax, and regressions. */
 static void
 describe_single(const TgGraph *graph, const TgValue *output, TgMeta *meta)
@@ -172,10 +180,14 @@ describe_single(const TgGraph *graph, const TgValue *output, TgMeta *meta)
 	meta->main_output = output->name;
 	if (is_label(output) && (meta->classes != NIL || tg_import_op_in(last, "ArgMax")))
 		meta->label_output = output->name;
-	else if (meta->classes != NIL && are_probabilities(graph, output))
-		meta->proba_output = output->name;
-	else if (tg_import_op_in(last, "LogSoftmax") && likely_type(output).rank == 2)
-		meta->task = TG_TASK_CLASSIFICATION;
+	else if (meta->classes != NIL && scores_classes(output, meta->classes))
+		meta->proba_output = are_probabilities(graph, output) ? output->name : NULL;
+	else
+	{
+		meta->classes = NIL;
+		if (tg_import_op_in(last, "LogSoftmax") && likely_type(output).rank == 2)
+			meta->task = TG_TASK_CLASSIFICATION;
+	}
 }
 
 void

@@ -136,6 +136,42 @@ choose_file(TgFileSet *files)
 			errhint(FORMATS));
 }
 
+static void
+read_model(const TgImporter *importer, TgImport *import)
+{
+	import->builder = tg_builder_create();
+	import->meta = palloc0(sizeof(TgMeta));
+	import->meta->source = importer->name;
+	importer->read(import);
+}
+
+/*
+ * An input's first axis is not always a batch, and then a length of 1 may not fit. Such a graph is
+ * read again without types, and sealing looks for lengths that do. Reading holds nothing but memory
+ * when it finds a mismatch, so the error is caught without a subtransaction.
+ */
+static void
+read_with_any_batch(const TgImporter *importer, TgImport *import)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		read_model(importer, import);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		if (geterrcode() != ERRCODE_INVALID_PARAMETER_VALUE || import->builder->graph->nodes == NIL)
+			PG_RE_THROW();
+		FlushErrorState();
+		import->needs_rows = true;
+	}
+	PG_END_TRY();
+	if (import->needs_rows)
+		read_model(importer, import);
+}
+
 Datum
 tg_import(TgFileSet *files, const Jsonb *options)
 {
@@ -155,10 +191,7 @@ tg_import(TgFileSet *files, const Jsonb *options)
 	if (importer != &tg_tensorflow_importer)
 		tg_import_refuse_signature(&import);
 
-	import.builder = tg_builder_create();
-	import.meta = palloc0(sizeof(TgMeta));
-	import.meta->source = importer->name;
-	importer->read(&import);
+	read_with_any_batch(importer, &import);
 
 	tg_import_select(&import);
 	tg_graph_name_values(import.builder->graph);
@@ -185,10 +218,12 @@ tg_import_names(const TgImport *import, const char *key)
 }
 
 int64
-tg_import_stand_in(const List *inputs)
+tg_import_stand_in(const TgImport *import, const List *inputs)
 {
 	ListCell *cell;
 
+	if (import->needs_rows)
+		return 0;
 	foreach(cell, inputs)
 	{
 		const TgType *type = &((TgValue *) lfirst(cell))->declared->type;

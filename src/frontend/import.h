@@ -22,7 +22,7 @@ extern TgValue *tg_import_find_value(TgGraph *graph, const char *key, const char
  * What a builder's stand_in should be for these inputs. A batch of 1 suits any model that scores
  * rows, but no one length suits every other axis.
  */
-extern int64 tg_import_stand_in(const List *inputs);
+extern int64 tg_import_stand_in(const TgImport *import, const List *inputs);
 
 /* Adds an op's name to a list, unless it is there; and raises one error for all, if there are any.
  */

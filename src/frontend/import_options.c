@@ -315,9 +315,8 @@ rename_classes(TgImport *import, List *classes)
 		changed |= strcmp(lfirst(own), lfirst(given)) != 0;
 	if (changed && meta->label_output != NULL)
 		relabel(import, classes);
-	if (meta->positive != NULL && list_length(meta->classes) == 2)
-		meta->positive =
-			list_nth(classes, strcmp(meta->positive, linitial(meta->classes)) == 0 ? 0 : 1);
+	if (changed)
+		meta->positive = NULL;
 	meta->classes = classes;
 }
 

@@ -21,6 +21,7 @@ typedef struct TgImport
 	const TgFile *file; /* the one that was recognised */
 	struct TgFileSet *files;
 	const Jsonb *options; /* may be NULL; its keys have been checked */
+	bool needs_rows;	  /* a first attempt failed, perhaps only because it tried a batch of 1 */
 
 	/*
 	 * The importer fills these in from the file. The options features, classes, positive, inputs

@@ -104,7 +104,7 @@ read_model(TgImport *import)
 
 	choose_outputs(import, model->graph);
 	tg_onnx_judge(model);
-	import->builder->stand_in = tg_import_stand_in(model->graph->inputs);
+	import->builder->stand_in = tg_import_stand_in(import, model->graph->inputs);
 	tg_onnx_convert(model, import->builder);
 	import->builder->graph->description = model->graph->description;
 	import->builder->graph->properties = model->graph->properties;

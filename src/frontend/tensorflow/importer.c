@@ -377,7 +377,7 @@ place_nodes(Conversion *conversion)
 			unfed = lappend(unfed, lfirst(cell));
 
 	/* Which lengths can stand in is known only now. */
-	builder->stand_in = tg_import_stand_in(builder->graph->inputs);
+	builder->stand_in = tg_import_stand_in(conversion->import, builder->graph->inputs);
 	foreach(cell, builder->graph->inputs)
 		if (builder->stand_in == 0)
 			((TgValue *) lfirst(cell))->known.type = TG_SCALAR_TYPE(TG_UNTYPED);

@@ -61,7 +61,6 @@ check_pool(Vectorizer *vectorizer)
 {
 	const TgNode *node = vectorizer->node;
 	int64 count = 0;
-	int64 nweights;
 
 	for (int64 length = 1; length <= vectorizer->nlengths; length++)
 	{
@@ -85,12 +84,26 @@ check_pool(Vectorizer *vectorizer)
 						  "n-gram index %lld is out of range", (long long) vectorizer->columns[i]);
 		vectorizer->width = Max(vectorizer->width, vectorizer->columns[i] + 1);
 	}
-	vectorizer->weights = tg_node_floats(node, "weights", &nweights);
-	if (nweights == 0)
-		vectorizer->weights = NULL;
-	else if (nweights < vectorizer->width)
-		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE, "expected %lld weights, found %lld",
-					  (long long) vectorizer->width, (long long) nweights);
+}
+
+/* The attribute has one for each n-gram. */
+static const float *
+weights_by_column(const Vectorizer *vectorizer)
+{
+	int64 count;
+	const float *given = tg_node_floats(vectorizer->node, "weights", &count);
+	float *weights;
+
+	if (count == 0 || vectorizer->mode == MODE_TF)
+		return NULL;
+	if (count != vectorizer->ngrams)
+		tg_node_error(vectorizer->node, ERRCODE_INVALID_PARAMETER_VALUE,
+					  "expected %lld weights, found %lld", (long long) vectorizer->ngrams,
+					  (long long) count);
+	weights = tg_tensor_create(TG_TYPE(TG_FLOAT32, vectorizer->width))->data;
+	for (int64 i = 0; i < count; i++)
+		weights[vectorizer->columns[i]] = given[i];
+	return weights;
 }
 
 static Vectorizer *
@@ -116,6 +129,7 @@ read_vectorizer(const TgNode *node)
 															 : TG_INDEX_TYPES);
 	tg_expect_rank(node, 0, 1, 2);
 	check_pool(vectorizer);
+	vectorizer->weights = weights_by_column(vectorizer);
 	return vectorizer;
 }
 
@@ -228,8 +242,7 @@ vectorize(const Vectorizer *vectorizer, TgDtype dtype, const void *elements, int
 	pfree(words);
 	for (int64 i = 0; vectorizer->mode == MODE_IDF && i < vectorizer->width; i++)
 		out[i] = out[i] > 0;
-	for (int64 i = 0; vectorizer->mode != MODE_TF && vectorizer->weights && i < vectorizer->width;
-		 i++)
+	for (int64 i = 0; vectorizer->weights != NULL && i < vectorizer->width; i++)
 		out[i] *= vectorizer->weights[i];
 }
 
