@@ -8,7 +8,7 @@ UNIT_TESTS = $(patsubst test/unit/%.c,build/unit/%,$(wildcard test/unit/*.c))
 KERNEL_OBJS = $(filter src/kernels/%,$(OBJS))
 TAP = $(wildcard test/t/*.pl)
 BENCH = $(filter-out harness,$(basename $(notdir $(wildcard test/bench/*.py))))
-CONFORMANCE = $(basename $(notdir $(wildcard test/conformance/*.py)))
+CONFORMANCE = $(filter-out _%,$(basename $(notdir $(wildcard test/conformance/*.py))))
 
 .PHONY: demo test lint print-lint-flags unit tap bench conformance dist deb
 
