@@ -111,6 +111,14 @@ typedef struct TgPlainProduct
 /* Integers wrap around. */
 extern void tg_product_plain(const TgPlainProduct *product);
 
+typedef struct TgFloat64ProductKernels
+{
+	/* B's rows must be contiguous. */
+	void (*multiply)(const TgPlainProduct *product);
+} TgFloat64ProductKernels;
+
+TG_KERNEL_FAMILY(TgFloat64ProductKernels, product_float64)
+
 /* A row-major matrix, or the transpose of one, as B. */
 static inline TgWeights
 tg_weights(const float *data, int64_t depth, int64_t columns, bool transposed)

@@ -146,9 +146,7 @@ attend_head(const TgRun *run, const float *const *in, float *out)
 static bool
 masks_nothing(const TgOperand *mask)
 {
-	const char *bytes = mask->data;
-
-	return bytes[0] == 0 && memcmp(bytes, bytes + 1, tg_type_bytes(mask->type) - 1) == 0;
+	return tg_bytes_are_zero(mask->data, tg_type_bytes(mask->type));
 }
 
 static void

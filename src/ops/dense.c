@@ -12,6 +12,8 @@
 
 #include "ops/blas.h"
 #include "ops/fused.h"
+#include "ops/store.h"
+#include "ops/view.h"
 
 /* The side of the cubes that a product is cut into between checks for interrupts. */
 #define BLAS_BLOCK 1024
@@ -38,8 +40,10 @@ typedef struct Dense
 	int64 b_steps[TG_MAX_RANK];
 
 	const TgProductKernels *kernels; /* NULL unless our float32 kernel runs it */
-	const TgBlas *blas;				 /* else this, or else the plain kernel */
-	TgWeights weights;				 /* with data if they are packed */
+	const TgBlas *blas;				 /* else this, or else the next */
+	void (*plainly)(const TgPlainProduct *product);
+	const void *turned; /* float64 weights that came transposed, and no longer are */
+	TgWeights weights;	/* with data if they are packed */
 	TgClamp clamp;
 } Dense;
 
@@ -169,20 +173,9 @@ choose_blas(const TgCall *call, const Dense *dense)
 }
 
 static void
-prepare_dense(TgCall *call)
+prepare_float32(TgCall *call, Dense *dense, bool packs)
 {
-	Dense *dense = call->params;
 	const TgTensor *b = call->in[TG_FUSED_WEIGHTS];
-	double work = (double) tg_type_count(&call->out[0]) * (double) dense->depth;
-	bool packs = dense->dtype == TG_FLOAT32 && tg_call_can_pack(call, TG_FUSED_WEIGHTS) &&
-				 tg_type_count(&b->type) == dense->depth * dense->columns;
-
-	dense->clamp = tg_fused_clamp(call->node);
-	dense->blas = packs ? NULL : choose_blas(call, dense);
-	call->cost = dense->dtype == TG_FLOAT32 ? tg_product_cost(call, work) + 2 : work / 2;
-	call->kernel = dense->blas ? "openblas" : "plain product";
-	if (dense->dtype != TG_FLOAT32 || dense->blas != NULL)
-		return;
 
 	dense->kernels = tg_product_kernels(call->isa);
 	dense->weights = tg_weights(NULL, dense->depth, dense->columns, dense->b_transposed);
@@ -197,6 +190,56 @@ prepare_dense(TgCall *call)
 							dense->weights.layout == TG_LAYOUT_BFLOAT16 ? "bfloat16 "
 							: packs										? "packed "
 																		: "");
+}
+
+static void
+pack_turned(TgPacker *packer, const void *argument)
+{
+	const TgCall *call = argument;
+	const Dense *dense = call->params;
+	TgView view = {.rank = 2, .dims = {dense->depth, dense->columns}, .steps = {1, dense->depth}};
+	const TgTensor *b = call->in[TG_FUSED_WEIGHTS];
+
+	tg_copy_run(tg_copy_plan(view, TG_FLOAT64), tg_packer_allocate(packer, tg_type_bytes(&b->type)),
+				b->data, 0, 1);
+}
+
+static void
+prepare_plainly(TgCall *call, Dense *dense, bool packs)
+{
+	call->kernel = "plain product";
+	dense->plainly = tg_product_plain;
+	if (dense->dtype != TG_FLOAT64)
+		return;
+	if (dense->b_transposed && dense->columns > 1)
+	{
+		if (!packs)
+			return;
+		dense->turned = tg_call_pack(call, 1U << TG_FUSED_WEIGHTS, "turned", pack_turned, call);
+	}
+	dense->b_transposed = false;
+	dense->plainly = tg_product_float64_kernels(call->isa)->multiply;
+	call->kernel = psprintf("%s product", tg_isa_name(call->isa));
+}
+
+static void
+prepare_dense(TgCall *call)
+{
+	Dense *dense = call->params;
+	const TgTensor *b = call->in[TG_FUSED_WEIGHTS];
+	double work = (double) tg_type_count(&call->out[0]) * (double) dense->depth;
+	bool packs = tg_call_can_pack(call, TG_FUSED_WEIGHTS) &&
+				 tg_type_count(&b->type) == dense->depth * dense->columns;
+
+	dense->clamp = tg_fused_clamp(call->node);
+	dense->blas = packs && dense->dtype == TG_FLOAT32 ? NULL : choose_blas(call, dense);
+	call->cost = dense->dtype == TG_FLOAT32 ? tg_product_cost(call, work) + 2 : work / 2;
+	if (dense->blas != NULL)
+		call->kernel = "openblas";
+	else if (dense->dtype == TG_FLOAT32)
+		prepare_float32(call, dense, packs);
+	else
+		prepare_plainly(call, dense, packs);
 }
 
 static void
@@ -247,7 +290,7 @@ multiply_in_blocks(const Dense *dense, int64 rows, const char *a, const char *b,
 				if (dense->blas != NULL)
 					multiply_by_blas(dense, &p);
 				else
-					tg_product_plain(&p);
+					dense->plainly(&p);
 			}
 }
 
@@ -257,7 +300,7 @@ multiply(const TgRun *run, int64 row, int64 height, int64 a_offset, int64 b_offs
 {
 	const Dense *dense = run->params;
 	const void *a = tg_operand_row(&run->in[TG_FUSED_DATA], row);
-	const void *b = tg_operand_row(&run->in[TG_FUSED_WEIGHTS], row);
+	const void *b = dense->turned ? dense->turned : tg_operand_row(&run->in[TG_FUSED_WEIGHTS], row);
 	void *c = tg_operand_row(&run->out[0], row);
 	const float *addend = tg_run_optional(run, TG_FUSED_ADDEND, row);
 	TgProduct p;

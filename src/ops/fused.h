@@ -64,6 +64,14 @@ tg_fused_rows_stack(const TgRun *run)
 	return true;
 }
 
+static inline bool
+tg_bytes_are_zero(const void *data, size_t size)
+{
+	const char *bytes = data;
+
+	return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
 /* Nanoseconds for so many multiply-adds at the kernel set's full speed. */
 static inline double
 tg_product_cost(const TgCall *call, double work)

@@ -11,6 +11,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "ops/recurrent.h"
 
 #define BLOCK 48
@@ -292,6 +294,7 @@ run_direction(Block *block, int64 longest)
 	load_state(block, TG_RECURRENT_CELL, block->cell);
 	for (int64 step = 0; step < longest; step++)
 	{
+		CHECK_FOR_INTERRUPTS();
 		if (step % steps_at_once == 0)
 			project_inputs(block, step, Min(steps_at_once, longest - step));
 		block->share_at = step % steps_at_once * block->size;

@@ -7,9 +7,6 @@
 #include "ops/call.h"
 #include "ops/window.h"
 
-/* Of strides, dilations, pads and kernel_shape: times any length, it stays within int64. */
-#define MAX_ATTRIBUTE (INT64CONST(1) << 21)
-
 typedef enum AutoPad
 {
 	PAD_AS_GIVEN,
@@ -77,10 +74,11 @@ checked_ints(const TgNode *node, const char *name, int count, int64 min)
 					  "wrong number of values in %s: expected %d, found %lld", name, count,
 					  (long long) found);
 	for (int i = 0; i < count; i++)
-		if (values[i] < min || values[i] > MAX_ATTRIBUTE)
+		if (values[i] < min || values[i] > TG_WINDOW_MAX_ATTRIBUTE)
 			tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
 						  "%s is out of range: expected %lld to %lld, found %lld", name,
-						  (long long) min, (long long) MAX_ATTRIBUTE, (long long) values[i]);
+						  (long long) min, (long long) TG_WINDOW_MAX_ATTRIBUTE,
+						  (long long) values[i]);
 	return values;
 }
 

@@ -14,6 +14,9 @@
 
 #define TG_WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
 
+/* Of strides, dilations, pads and kernel_shape: times any length, it stays within int64. */
+#define TG_WINDOW_MAX_ATTRIBUTE (INT64CONST(1) << 21)
+
 /* A batch of images. */
 typedef struct TgImages
 {

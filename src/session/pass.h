@@ -39,6 +39,7 @@ extern TgValue *tg_pass_formulas(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_attention(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_move_transposes(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_fold_transposes(TgBuilder *builder, const TgNode *node);
+extern TgValue *tg_pass_padding(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_fuse(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_precision(TgBuilder *builder, const TgNode *node);
 

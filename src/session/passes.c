@@ -21,6 +21,7 @@ static const TgPassFn passes[] = {
 	tg_pass_move_transposes,
 	tg_pass_fold_transposes,
 	tg_pass_simplify,
+	tg_pass_padding,
 	tg_pass_fuse,
 	tg_pass_precision,
 };

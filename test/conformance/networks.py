@@ -105,6 +105,10 @@ def window(n: Network, kernel: list[int], dilates: bool = True) -> dict[str, Any
 
 def conv(n: Network) -> None:
     channels = n.shape[1]
+    if n.pick(True, False, False):
+        axes = range(2, len(n.shape))
+        pads = n.constant(n.ints(2 * len(axes), 0, 1, 1, 2), np.int64)
+        n.then("Pad", pads, n.constant(n.pick(0, 0, 0, 1)), n.constant(axes, np.int64))
     groups = n.pick(1, 1, channels, math.gcd(channels, 4))
     each = n.pick(*WIDTHS) if groups == 1 else n.pick(1, 1, 2, 5)
     kernel = n.ints(len(n.shape) - 2, 1, 2, 3, 3, 5)
@@ -253,7 +257,7 @@ def attention(n: Network) -> None:
 
     q, k, v = project(0, 2, 1, 3), project(0, 2, 3, 1), project(0, 2, 1, 3)
     n.value = n.node("Div", n.node("MatMul", q, k), n.constant(size**0.5))
-    if n.pick(True, True, False):
+    for _ in range(n.pick(0, 1, 1, 2)):
         mask = n.weight(*(n.pick(full, 1) for full in (batch, heads, length, length)))
         hidden = n.node("Less", mask, n.constant(-1))
         filled = n.node("Where", hidden, n.constant(n.pick(-3e38, -3e38, -1)), n.value)

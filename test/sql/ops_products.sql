@@ -52,5 +52,20 @@ $$));
 SELECT op FROM tgraph.plan('layer');
 SELECT predict_tensor('layer', '[[1,2],[3,4]]');
 
+-- Scored rows never take OpenBLAS, and their weights are packed.
+CREATE FUNCTION scored(kernels text, dtype text, tb int, a tensor, b tensor) RETURNS float8[]
+LANGUAGE plpgsql AS $$
+BEGIN
+	PERFORM set_config('tgraph.kernels', kernels, true);
+	RETURN predict_tensor(tgraph.define(format(
+		E'input x: %s[1, %s]\nconst w = %s\noutput y = unsqueeze(gemm(squeeze(x, [0]), w, transB = %s), [0])',
+		dtype, array_to_string(tgraph.shape(a), ', '), CASE tb WHEN 1 THEN tgraph.transpose(b) ELSE b END, tb)), a);
+END $$;
+SELECT kernels, dtype, bool_and(scored(kernels, dtype, tb, a, b) = plain_product(a, b)) AS right
+FROM unnest('{generic,auto}'::text[]) kernels, unnest('{float32,float64,int32}'::text[]) dtype,
+	(VALUES (1, 300, 1), (5, 3, 2), (4, 20, 16), (6, 7, 27)) AS s (m, k, n),
+	whole(1, dtype, m, k) a, whole(2, dtype, k, n) b, generate_series(0, 1) tb
+GROUP BY 1, 2 ORDER BY 1, 2;
+
 SELECT tgraph.drop_model('layer');
-DROP FUNCTION whole, plain_product;
+DROP FUNCTION whole, plain_product, scored;

@@ -29,6 +29,7 @@ FROM generate_series(1, 90) seed,
 
 -- float32 takes the fast methods and float64 a plain loop. Whole numbers keep both exact.
 -- Each gradient is the adjoint of the convolution: <conv(x, w), dy> = <x, dx> = <w, dw>.
+CREATE VIEW convolutions AS
 SELECT count(*) AS windows,
 	count(*) FILTER (WHERE wide(y) = tgraph.apply('Conv', a, wide(x), wide(w))) AS conv,
 	count(*) FILTER (WHERE wide(dx) = tgraph.apply('ConvTranspose', back, wide(dy), wide(w))
@@ -42,6 +43,7 @@ FROM windows, jsonb_concat(attributes, jsonb_build_object('group', groups)) a,
 	tgraph.apply('ConvWeightGradient', a, x, dy) dw;
 
 -- A padded mean is a convolution of each channel with ones, and the pools' gradients are adjoints too.
+CREATE VIEW pools AS
 SELECT count(*) FILTER (WHERE tgraph.round(taps * tgraph.apply('AveragePool', padded, x)) =
 		tgraph.apply('Conv', attributes || jsonb_build_object('group', x_shape[2]), x,
 			tgraph.ones(ARRAY[x_shape[2], 1] || w_shape[3:]))) AS mean,
@@ -52,6 +54,21 @@ SELECT count(*) FILTER (WHERE tgraph.round(taps * tgraph.apply('AveragePool', pa
 FROM windows, jsonb_concat(attributes, '{"count_include_pad": 1}') padded, whole(seed, x_shape) x,
 	tgraph.apply('MaxPool', attributes, x) y, whole(-seed, tgraph.shape(y)) dy,
 	float8(w_shape[3] * coalesce(w_shape[4], 1) * coalesce(w_shape[5], 1)) taps;
+
+SELECT * FROM convolutions, pools;
+SET tgraph.kernels = generic;
+SELECT * FROM convolutions, pools;
+RESET tgraph.kernels;
+
+-- Zeros around an image become the convolution's own padding.
+SELECT tgraph.save('padded', tgraph.define($$
+	input x: float32[n, 1, 3]
+	const w = [[[1, 10, 100]]]
+	output y = conv(pad(relu(conv(x, w, pads = [1, 1])), [0, 0, 2, 0, 0, 0]), w, strides = [2])
+$$));
+SELECT op FROM tgraph.plan('padded');
+SELECT predict_tensor('padded', '[[1,2,3]]');
+SELECT tgraph.drop_model('padded');
 
 -- The first of equal maxima is the one; NaN wins; rounding up starts no window outside the image.
 SELECT unnest(tgraph.apply_all('MaxPool', '{"kernel_shape": [2], "strides": [2], "ceil_mode": 1}', 2,
@@ -86,5 +103,6 @@ SELECT tgraph.apply('Resize', '{}', '[1,2]');
 SELECT tgraph.apply('Resize', '{}', '[1,2]', NULL, '[NaN]');
 SELECT tgraph.apply('Resize', '{"coordinate_transformation_mode": "align_corners"}', '[1,2,3]', NULL, '[0.5]');
 
+DROP VIEW convolutions, pools;
 DROP FUNCTION whole, wide, inner_product;
 DROP TABLE windows;

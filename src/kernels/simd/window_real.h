@@ -15,6 +15,7 @@
 /* The taps and the places that fold_line takes at a time. */
 #define FOLDED_TAPS 32
 #define FOLDED_PLACES 4
+#define POLLED_PLACES 1024
 
 #define EACH_PLACE(j, count) _Pragma("GCC unroll 4") for (int j = 0; j < (count); j++)
 #define MULTIPLY_ADD(a, b, c) BY_PRECISION(tg_fma(a, b, c), (a) * (b) + (c))
@@ -60,14 +61,15 @@ count_work(Walk *walk, int64_t work)
 	}
 }
 
-static void
+TG_INLINE void
 begin_line(Walk *walk, int64_t line)
 {
 	const TgWindow *w = walk->sweep->window;
 
 	for (int axis = 0; axis < 2; axis++)
 	{
-		int64_t place = axis == 0 ? line / w->out[1] : line % w->out[1];
+		int64_t plane = w->out[0] > 1 ? line / w->out[1] : 0;
+		int64_t place = axis == 0 ? plane : line - plane * w->out[1];
 
 		walk->origin[axis] = place * w->stride[axis] - w->pad[axis];
 		clip(walk->origin[axis], w->dilation[axis], w->kernel[axis], w->in[axis],
@@ -189,7 +191,9 @@ typedef struct Folding
 	int64_t channels;
 	bool resumes; /* the line holds earlier taps */
 	int count;
+	int64_t step; /* in the input, from place to place */
 	Stroke strokes[FOLDED_TAPS];
+	int64_t origins[FOLDED_TAPS]; /* where each would read for the line's first place */
 } Folding;
 
 /* Folds a vector of channels for count places from p on, where all have the same taps. */
@@ -201,15 +205,16 @@ fold_vector(const Folding *f, Fold fold, int64_t p, int count, size_t i, size_t 
 
 	EACH_PLACE(j, count)
 		held[j] = f->resumes ? GET(f->out, p + j) : splat(fold == FOLD_MAX ? -INFINITY : 0);
-	for (const Stroke *stroke = f->strokes; stroke < f->strokes + f->count; stroke++)
+	for (int tap = 0; tap < f->count; tap++)
 	{
-		const Real *in = f->in + (stroke->in + (p - stroke->first) * stroke->in_step) * channels;
+		const Stroke *stroke = &f->strokes[tap];
+		const Real *in = f->in + (f->origins[tap] + p * f->step);
 
 		if (count == 1 && (p < stroke->first || p >= stroke->first + stroke->count))
 			continue;
 		EACH_PLACE(j, count)
 		{
-			Reals x = GET(in, j * f->strokes[0].in_step);
+			Reals x = load(in + j * f->step + i, n);
 
 			if (fold == FOLD_WEIGHTED)
 				held[j] = MULTIPLY_ADD(x, GET(f->weights, stroke->tap), held[j]);
@@ -232,6 +237,7 @@ fold_line(Walk *walk, Fold fold, int64_t line, const Real *in, const Real *weigh
 	f.weights = weights;
 	f.out = out;
 	f.channels = walk->sweep->channels;
+	f.step = walk->sweep->window->stride[2] * f.channels;
 	f.resumes = false;
 	begin_line(walk, line);
 	do
@@ -245,17 +251,25 @@ fold_line(Walk *walk, Fold fold, int64_t line, const Real *in, const Real *weigh
 		{
 			const Stroke *stroke = &f.strokes[f.count];
 
+			f.origins[f.count] = stroke->in * f.channels - stroke->first * f.step;
 			first = stroke->first > first ? stroke->first : first;
 			end = stroke->first + stroke->count < end ? stroke->first + stroke->count : end;
 		}
 		for (int64_t p = 0; p < width; p++)
-			if (p >= first && p + FOLDED_PLACES <= end)
+		{
+			if (p % POLLED_PLACES >= POLLED_PLACES - FOLDED_PLACES)
+				walk->sweep->poll();
+			if (p >= first && p < end && (f.resumes ? p : first) + FOLDED_PLACES <= end)
 			{
+				/* The last few are quicker done with some before them over again. */
+				if (p + FOLDED_PLACES > end)
+					p = end - FOLDED_PLACES;
 				EACH_VECTOR((size_t) f.channels, fold_vector(&f, fold, p, FOLDED_PLACES, i, n));
 				p += FOLDED_PLACES - 1;
 			}
 			else
 				EACH_VECTOR((size_t) f.channels, fold_vector(&f, fold, p, 1, i, n));
+		}
 		f.resumes = true;
 	} while (f.count == FOLDED_TAPS);
 }

@@ -162,6 +162,7 @@ typedef struct Match
 	const TgNode *scoring;
 	const TgNode *masking; /* Add or Where; may be NULL */
 	int scores_input;
+	TgValue *bias; /* added before that, as relative positions are; may be NULL */
 	double scale;
 	bool nan_as_zero;
 } Match;
@@ -175,6 +176,21 @@ match_scaled_product(TgValue *value, Match *match)
 	match->scale = scaled ? factor : 1;
 	match->scoring = tg_sole_producer(scaled ? scaled : value, "Dense");
 	return is_plain_product(match->scoring);
+}
+
+static bool
+match_biased_product(TgValue *value, Match *match)
+{
+	const TgNode *sum = tg_sole_producer(value, "Add");
+
+	for (int i = 0; sum != NULL && i < 2; i++)
+		if (tg_type_equal(tg_input_type(sum, i), &value->known.type) &&
+			match_scaled_product(sum->inputs[i], match))
+		{
+			match->bias = sum->inputs[1 - i];
+			return true;
+		}
+	return match_scaled_product(value, match);
 }
 
 /* So low that adding a score to it changes nothing. */
@@ -196,7 +212,7 @@ match_scores(TgValue *scores, Match *match)
 
 		if ((!selects || (tg_match_number(other, &filling) && filling <= MASKED_OUT)) &&
 			tg_type_equal(&unmasked->known.type, &scores->known.type) &&
-			match_scaled_product(unmasked, match))
+			match_biased_product(unmasked, match))
 		{
 			match->masking = node;
 			match->scores_input = selects + i;
@@ -206,17 +222,19 @@ match_scores(TgValue *scores, Match *match)
 	return false;
 }
 
-/* The mask as something to add. */
+/* The mask and the bias as one thing to add. */
 static TgValue *
 emit_mask(TgBuilder *builder, const Match *match)
 {
+	const TgNode *node = match->masking;
 	TgValue *inputs[3];
 
-	if (tg_node_is(match->masking, "Add"))
-		return match->masking->inputs[1 - match->scores_input];
-	memcpy(inputs, match->masking->inputs, sizeof(inputs));
-	inputs[match->scores_input] = tg_builder_scalar(builder, TG_FLOAT32, 0);
-	return tg_builder_node(builder, "Where", NIL, 3, inputs, 1)[0];
+	if (match->bias == NULL && tg_node_is(node, "Add"))
+		return node->inputs[1 - match->scores_input];
+	memcpy(inputs, node->inputs, sizeof(TgValue *) * node->ninputs);
+	inputs[match->scores_input] =
+		match->bias ? match->bias : tg_builder_scalar(builder, TG_FLOAT32, 0);
+	return tg_builder_node(builder, node->op_type, NIL, node->ninputs, inputs, 1)[0];
 }
 
 static int64

@@ -188,12 +188,16 @@ TgValue *
 tg_pass_move_transposes(TgBuilder *builder, const TgNode *node)
 {
 	bool concatenates = tg_node_is(node, "Concat");
+	int first = 0;
 	Move move;
 
 	if (node->op->run == tg_broadcast_run)
 		return move_past_elementwise(builder, node);
-	if (node->ninputs == 0 || !begin_move(node->inputs[0], &move) || move.rank < 2 ||
-		tg_type_count(tg_input_type(node, 0)) == 0)
+	while (concatenates && first < node->ninputs - 1 &&
+		   !tg_producer(node->inputs[first], "Transpose"))
+		first++;
+	if (node->ninputs == 0 || !begin_move(node->inputs[first], &move) || move.rank < 2 ||
+		tg_type_count(tg_input_type(node, first)) == 0)
 		return NULL;
 
 	if (tg_match_transpose(node->outputs[0], move.perm))
@@ -206,9 +210,9 @@ tg_pass_move_transposes(TgBuilder *builder, const TgNode *node)
 		return move_past(builder, &move, node, list_make1(tg_attr_int("axis", move.perm[axis])),
 						 concatenates ? node->ninputs : 1, 0, NULL);
 	}
-	if (tg_node_is(node, "Pad") || tg_node_is(node, "Slice"))
+	if (tg_node_is(node, "Slice"))
 	{
-		int64 few = tg_type_count(tg_input_type(node, 1)) / (tg_node_is(node, "Pad") ? 2 : 1);
+		int64 few = tg_type_count(tg_input_type(node, 1));
 
 		return move_past(builder, &move, node, node->attrs, 1, 3,
 						 emit_moved_axes(builder, &move, node, 3, few));
