@@ -228,7 +228,7 @@ append_name(StringInfo key, const char *name)
 }
 
 /* NULL if the weights may differ from plan to plan. */
-static const char *
+static char *
 weights_key(const TgCall *call, uint32 sources, const char *layout)
 {
 	const TgNode *node = call->node;
@@ -257,7 +257,10 @@ const void *
 tg_call_pack(const TgCall *call, uint32 sources, const char *layout, TgPackFn pack,
 			 const void *argument)
 {
-	const char *key = call->store ? weights_key(call, sources, layout) : NULL;
+	char *key = call->store ? weights_key(call, sources, layout) : NULL;
+	const void *block = tg_store_get(key ? call->store : NULL, key, pack, argument);
 
-	return tg_store_get(key ? call->store : NULL, key, pack, argument);
+	if (key != NULL)
+		pfree(key);
+	return block;
 }
