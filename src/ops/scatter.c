@@ -136,6 +136,9 @@ visit_places(const TgRun *run, const TgOperand *data, const TgOperand *values, M
 	int64 position[TG_MAX_RANK] = {0};
 	int64 offsets[BLOCK];
 
+	/* The indexes alone say where to go, as when they pick from one vector. */
+	bool plain = members->rank == 1 && tuples->rank == 1 && tuples->steps[0] == 0;
+
 	for (int64 row = 0; row < run->rows; row++)
 		for (int64 first = 0, next = 0; first < count; first += BLOCK)
 		{
@@ -143,7 +146,15 @@ visit_places(const TgRun *run, const TgOperand *data, const TgOperand *values, M
 			int64 some = Min(BLOCK, count - first);
 
 			CHECK_FOR_INTERRUPTS();
-			for (int64 i = 0; i < some; i++)
+			if (plain)
+			{
+				int64 step = members->steps[0] * size, length = members->dims[0];
+
+				for (int64 i = 0; i < some; i++)
+					offsets[i] =
+						step * tg_index_at(run->node, indexes, index_dtype, first + i, length);
+			}
+			for (int64 i = 0; !plain && i < some; i++)
 			{
 				int64 offset = tg_place_offset(position, tuples->steps, tuples->rank);
 

@@ -41,6 +41,7 @@ extern TgValue *tg_pass_move_transposes(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_fold_transposes(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_padding(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_fuse(TgBuilder *builder, const TgNode *node);
+extern TgValue *tg_pass_gather_sum(TgBuilder *builder, const TgNode *node);
 extern TgValue *tg_pass_precision(TgBuilder *builder, const TgNode *node);
 
 #endif /* TG_SESSION_PASS_H */

@@ -23,6 +23,7 @@ static const TgPassFn passes[] = {
 	tg_pass_simplify,
 	tg_pass_padding,
 	tg_pass_fuse,
+	tg_pass_gather_sum,
 	tg_pass_precision,
 };
 
