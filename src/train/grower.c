@@ -12,13 +12,13 @@
  */
 #include "postgres.h"
 
-#include <float.h>
 #include <math.h>
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "train/grower.h"
+#include "train/split_search.h"
 
 /* Pairs are scaled so that their sums stay below 2^30. Rounding may add 1 for each row. */
 #define SUM_BITS 30
@@ -33,9 +33,6 @@
 /* A side with a smaller second derivative than this would get an unreliable value. */
 #define LEAST_SECOND 1e-3
 
-/* Categories are free to be ordered by noise, so they are shrunk as if by this many more rows. */
-#define CATEGORY_PRIOR_ROWS 10
-
 typedef struct Branch
 {
 	int depth;
@@ -47,9 +44,7 @@ typedef struct Branch
 	int64 end;
 	TgPair *histograms; /* while it may yet be split */
 
-	TgSplit split;
-	double gain;
-	TgPair yes_sum;
+	TgBestSplit best;
 	struct Branch *yes; /* NULL for a leaf */
 	struct Branch *no;
 	struct Branch *summed; /* the child whose histograms are added up, and not subtracted */
@@ -309,120 +304,21 @@ subtract(const TgGrower *grower, Branch *node)
 	node->histograms = NULL;
 }
 
-/* Lists the bins from first on that have rows. */
-static void
-list_bins(TgCut *cut, const TgPair *histogram, int first, int nbins)
-{
-	for (int bin = first; bin < nbins; bin++)
-		if (histogram[bin] != 0)
-			cut->bins[cut->nbins++] = bin;
-}
-
-/* Missing values are tried on each side. Sets the cut if it is the best so far. */
-static void
-search_numbers(const TgGrower *grower, const TgPair *histogram, int feature, TgCutSearch *search,
-			   TgCut *cut)
-{
-	int nbins = grower->binning->nbins[feature];
-
-	for (int missing_first = 0; missing_first <= (histogram[0] != 0); missing_first++)
-	{
-		int last = 1 + grower->binning->kernels->best_cut(search, missing_first ? histogram[0] : 0,
-														  histogram + 1, nbins - 1);
-
-		if (last == 0)
-			continue;
-		cut->feature = feature;
-		cut->nbins = 0;
-		list_bins(cut, histogram, !missing_first, last + 1);
-		cut->nfirst = cut->nbins;
-		list_bins(cut, histogram, last + 1, nbins);
-		list_bins(cut, histogram, 0, !missing_first);
-	}
-}
-
-/* The best subset is a prefix of the categories in the order of their Newton steps. */
-static void
-search_categories(const TgGrower *grower, const TgPair *histogram, int feature, double prior,
-				  TgCutSearch *search, TgCut *cut)
-{
-	TgCut sorted = {feature};
-	double steps[TG_BINS];
-	TgPair bins[TG_BINS];
-	float l2 = search->l2;
-
-	list_bins(&sorted, histogram, 0, grower->binning->nbins[feature]);
-	for (int i = 0; i < sorted.nbins; i++)
-	{
-		TgPair pair = histogram[sorted.bins[i]];
-
-		steps[sorted.bins[i]] = tg_pair_gradient(pair) / (tg_pair_second(pair) + prior);
-	}
-	tg_cut_sort(&sorted, steps);
-	for (int i = 0; i < sorted.nbins; i++)
-		bins[i] = histogram[sorted.bins[i]];
-
-	search->l2 += prior;
-	sorted.nfirst = 1 + grower->binning->kernels->best_cut(search, 0, bins, sorted.nbins);
-	search->l2 = l2;
-	if (sorted.nfirst > 0)
-		*cut = sorted;
-}
-
-static double
-score_of(TgPair sum, double l2)
-{
-	return (double) tg_pair_gradient(sum) * tg_pair_gradient(sum) / (tg_pair_second(sum) + l2);
-}
-
-/* Returns whether the node is worth splitting. Rows are counted by their second derivatives. */
+/* Returns whether the node is worth splitting. Each node has its own random numbers. */
 static bool
 find_split(const TgGrower *grower, Branch *node)
 {
-	const TgBinning *binning = grower->binning;
-	double per_row = (double) tg_pair_second(node->sum) / Max(node->count, 1);
-	double l2 = grower->growth.l2 * grower->scales[1];
-	double least = Max((grower->growth.min_leaf - 0.5) * per_row, LEAST_SECOND * grower->scales[1]);
-	TgCutSearch search = {node->sum, l2, least};
-	TgCut cut = {0};
-	TgPermutation draw = tg_permutation(
-		binning->width,
-		tg_random_stream(grower->training->seed, (uint64) grower->number << 32 | node->path));
-	const TgPair *histogram;
-	TgPair first = 0;
+	TgSplitSearch search = {.histograms = node->histograms,
+							.sum = node->sum,
+							.count = node->count,
+							.l2 = grower->growth.l2 * grower->scales[1],
+							.least_second = LEAST_SECOND * grower->scales[1],
+							.min_leaf = grower->growth.min_leaf,
+							.max_features = grower->growth.max_features,
+							.random = tg_random_stream(grower->training->seed,
+													   (uint64) grower->number << 32 | node->path)};
 
-	if (node->count / 2 < grower->growth.min_leaf || tg_pair_second(node->sum) < 2 * least)
-		return false;
-
-	/* The margin keeps rounding from passing for gain. */
-	search.best_score = score_of(node->sum, l2) * (1 + 8 * FLT_EPSILON);
-	for (int drawn = 0; drawn < binning->width; drawn++)
-	{
-		int feature = tg_permute(&draw, drawn);
-
-		/* More are tried as long as none of them helps. */
-		if (drawn >= grower->growth.max_features && cut.nfirst > 0)
-			break;
-		histogram = node->histograms + (size_t) feature * TG_HISTOGRAM_STRIDE;
-		if (binning->ncodes[feature] > 0)
-			search_categories(grower, histogram, feature,
-							  Min(CATEGORY_PRIOR_ROWS, grower->growth.min_leaf) * per_row, &search,
-							  &cut);
-		else
-			search_numbers(grower, histogram, feature, &search, &cut);
-	}
-	if (cut.nfirst == 0)
-		return false;
-
-	histogram = node->histograms + (size_t) cut.feature * TG_HISTOGRAM_STRIDE;
-	for (int i = 0; i < cut.nfirst; i++)
-		first += histogram[cut.bins[i]];
-	cut.first_heavier = tg_pair_second(first) > tg_pair_second(node->sum - first);
-	tg_split_from_cut(binning, &cut, &node->split);
-	node->yes_sum = node->split.yes[cut.bins[0]] ? first : node->sum - first;
-	node->gain = (score_of(first, l2) + score_of(node->sum - first, l2) - score_of(node->sum, l2)) *
-				 grower->scales[1] / grower->scales[0] / grower->scales[0];
-	return true;
+	return tg_split_search(grower->binning, &search, &node->best);
 }
 
 static Branch *
@@ -445,7 +341,7 @@ route(const TgGrower *grower, TgChunks *chunks, Branch *node)
 		return;
 	node->yes->begin = node->begin;
 	node->yes->end = node->no->begin =
-		tg_split_partition(grower->binning, &node->split, chunks, node->begin, node->end);
+		tg_split_partition(grower->binning, &node->best.split, chunks, node->begin, node->end);
 	node->no->end = node->end;
 	route(grower, chunks, node->yes);
 	route(grower, chunks, node->no);
@@ -503,8 +399,8 @@ grow_below(TgGrower *grower, Branch **nodes, int count)
 		CHECK_FOR_INTERRUPTS();
 		if (find_split(grower, node))
 		{
-			node->yes = make_node(grower, 2 * node->path, node->yes_sum);
-			node->no = make_node(grower, 2 * node->path + 1, node->sum - node->yes_sum);
+			node->yes = make_node(grower, 2 * node->path, node->best.yes_sum);
+			node->no = make_node(grower, 2 * node->path + 1, node->sum - node->best.yes_sum);
 			if (chunks->nchunks == 1)
 				route(grower, chunks, node);
 		}
@@ -572,8 +468,9 @@ describe(const TgGrower *grower, const Branch *node, TgTree *tree)
 		described->value = leaf_value(grower, node) * grower->training->target_scale;
 	else
 	{
-		tg_split_describe(grower->binning, &node->split, described);
-		described->gain = Max(node->gain, 0);
+		tg_split_describe(grower->binning, &node->best.split, described);
+		described->gain =
+			Max(node->best.gain, 0) * grower->scales[1] / grower->scales[0] / grower->scales[0];
 		described->yes = describe(grower, node->yes, tree);
 		described->no = describe(grower, node->no, tree);
 	}
