@@ -22,6 +22,7 @@ INSERT INTO jobs VALUES
 	('linear from sums', 'amount', '{"algorithm": "linear", "features": ["a", "b", "growing"]}'),
 	('pca from sums', NULL, '{"algorithm": "pca", "features": ["a", "b", "growing"]}'),
 	('logistic', 'grade', '{"algorithm": "logistic", "epochs": 3}'),
+	('mlp', 'amount', '{"algorithm": "mlp", "hidden": 4, "epochs": 2, "exclude": "code", "validation": 0.1}'),
 	('kmeans', NULL, '{"algorithm": "kmeans", "k": 3, "epochs": 2, "exclude": "code"}'),
 	('pca', NULL, '{"algorithm": "pca", "exclude": "code"}');
 
