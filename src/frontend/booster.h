@@ -24,6 +24,7 @@ typedef enum TgView
 } TgView;
 
 #define TG_BOOSTER_MAX_FEATURES (TG_TREES_LIMIT / (TG_NVIEWS + 1))
+#define TG_BOOSTER_MAX_TARGETS 100000
 
 /* From margins to answers. */
 typedef enum TgLink

@@ -33,8 +33,9 @@ SELECT task, features, classes, positive, source FROM tgraph.models WHERE name =
 SELECT * FROM tgraph.signature('trees');
 SELECT tgraph.drop_model('trees');
 
--- Leaves with many values are summed without being copied out.
+-- Leaves with many values, or with linear terms, are summed without being copied out.
 SELECT op FROM tgraph.plan(pg_temp.model('xgboost_vector.json')) WHERE op ~ 'Tree|Gather|Reduce';
+SELECT count(*) FROM tgraph.plan(pg_temp.model('lightgbm_linear.txt')) WHERE op = 'GatherDot';
 
 -- Classes may be named, even by other integers.
 SELECT predict_label(tgraph.import(pg_temp.file('iris.json'), options), 6.1, 2.8, 4.7, 1.2)

@@ -334,7 +334,7 @@ read_lightgbm(TgImport *import)
 	TgBuilder *builder = import->builder;
 	TgLightgbmText text = tg_lightgbm_split(import->file);
 	int nfeatures = 1 + read_int(&text.header, "max_feature_idx", 0, TG_BOOSTER_MAX_FEATURES - 1);
-	int ntargets = read_int(&text.header, "num_tree_per_iteration", 1, TG_TREES_LIMIT);
+	int ntargets = read_int(&text.header, "num_tree_per_iteration", 1, TG_BOOSTER_MAX_TARGETS);
 	int ntrees = list_length(text.trees);
 	double scale = 1;
 	Objective objective = read_objective(&text.header, &scale);

@@ -442,6 +442,24 @@ has_mirrored_scores(const OldTrees *trees)
 	return trees->nweights % 2 == 0;
 }
 
+/* The most that the leaves of trees with one target can add up to. */
+static double
+largest_sum(const OldTrees *trees)
+{
+	double sum = 0;
+
+	for (int first = 0, end; first < trees->count; first = end)
+	{
+		double largest = 0;
+
+		end = end_of_tree(trees, first);
+		for (int i = first; i < end; i++)
+			largest = Max(largest, trees->nodes[i].value);
+		sum += largest;
+	}
+	return sum;
+}
+
 /*
  * The margins of two classes from the second's alone. Weights that are never negative and have no
  * link, as a forest's, add up to its probability.
@@ -463,6 +481,10 @@ emit_two_margins(TgBuilder *builder, OldTrees *trees, TgValue *input, double bas
 	trees->weight_targets = tg_tensor_create(TG_TYPE(TG_INT64, trees->nweights))->data;
 	trees->ntargets = 1;
 	second = emit_margins(builder, trees, input, &base, base != 0);
+
+	/* Rounding alone should not take it past 1, nor the other below 0. */
+	if (is_probability && base == 0 && largest_sum(trees) < 1.001)
+		second = tg_emit(builder, "Min", second, tg_builder_scalar(builder, trees->dtype, 1));
 	if (is_probability)
 		first = tg_emit(builder, "Sub", tg_builder_scalar(builder, trees->dtype, 1), second);
 	else

@@ -471,8 +471,8 @@ read_xgboost(TgImport *import)
 	reader.version = VERSION((int) tg_json_int(&version[0], "version", 0, 999),
 							 (int) tg_json_int(&version[1], "version", 0, 999));
 	nfeatures = read_count(parameters, "num_feature", 0, TG_BOOSTER_MAX_FEATURES);
-	ntargets = Max(read_count(parameters, "num_class", 0, TG_TREES_LIMIT),
-				   read_count(parameters, "num_target", 1, TG_TREES_LIMIT));
+	ntargets = Max(read_count(parameters, "num_class", 0, TG_BOOSTER_MAX_TARGETS),
+				   read_count(parameters, "num_target", 1, TG_BOOSTER_MAX_TARGETS));
 	reader.booster = tg_booster_create(import, TG_FLOAT32, nfeatures, ntargets, ntargets);
 	objective = read_objective(&reader);
 	check_missing_value(tg_json_find(reader.learner, "attributes"));
