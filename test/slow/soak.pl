@@ -60,7 +60,7 @@ sub work_for
 		$session->{stderr} = '';
 	}
 	return (
-		$session->query(
+		scalar $session->query(
 			q{SET tgraph.cache_size = 0;
 			SELECT sum(total_bytes)::bigint / 1024 FROM pg_backend_memory_contexts;
 			RESET tgraph.cache_size}),
