@@ -73,7 +73,9 @@ class LastStep(nn.Module):
         return self.head(self.layer(x)[0][:, -1])
 
 
-def convolution(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
+def convolution(
+    inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
+) -> nn.Module:
     layer = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
     nn.init.kaiming_normal_(layer.weight)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs))

@@ -347,9 +347,9 @@ def fault(connection: harness.Connection, n: Network) -> str | None:
             found = np.load(io.BytesIO(answer)).ravel()
             if found.shape != expected.shape:
                 return f"expected {expected.size} elements, found {found.size}"
-            error = np.abs(found - expected).max() / max(np.abs(expected).max(), 1)
-            if not error < 1e-4:
-                return f"differs by {error:.1e}"
+            gap = np.abs(found - expected).max() / max(np.abs(expected).max(), 1)
+            if not gap < 1e-4:
+                return f"differs by {gap:.1e}"
     return None
 
 

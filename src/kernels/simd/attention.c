@@ -44,7 +44,7 @@ softmax_lanes(const TgScores *scores, float *column, int64_t count)
 		sum += x;
 		tg_store(at, x);
 	}
-	kept = s.nan_as_zero ? sum == sum : ~(TgInts){0};
+	kept = s.nan_as_zero ? ~TG_IS_NAN(sum) : ~(TgInts){0};
 	sum = 1 / sum;
 	for (float *at = column; at < end; at += TG_ATTENTION_QUERIES)
 		tg_store(at, tg_select(kept, tg_load(at) * sum, tg_splat(0)));

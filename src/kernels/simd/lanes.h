@@ -8,7 +8,17 @@
 #include "kernels/product.h"
 #include "kernels/simd/math.h"
 
+/*
+ * For a loop whose count is a constant once its function is inlined. Given a factor, Clang would
+ * unroll it before that, and then leave in memory the arrays that are meant to be registers.
+ */
+#ifdef __clang__
+#define TG_UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define TG_UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+#define TG_IS_NAN(vector) ((vector) != (vector))
 
 TG_INLINE int64_t
 tg_least(int64_t a, int64_t b)

@@ -5,6 +5,7 @@
  * The variance is taken in a pass of its own, so it stays right when the mean is far from zero.
  */
 #include "kernels/normalize.h"
+#include "kernels/simd/lanes.h"
 #include "kernels/simd/real.h"
 
 /* Elements that are summed in their own precision; longer rows add such sums up as doubles. */
@@ -23,7 +24,7 @@ moment(const Real *x, int64_t length, Real center, bool squared)
 		Real lanes[LANES];
 		Mask lane;
 
-#pragma GCC unroll 16
+		TG_UNROLLED
 		for (size_t i = 0; i < LANES; i++)
 			lane[i] = (RealBits) i;
 		EACH_VECTOR(count, {
@@ -32,11 +33,11 @@ moment(const Real *x, int64_t length, Real center, bool squared)
 			sums += squared ? term * term : term;
 		});
 		memcpy(lanes, &sums, sizeof(sums));
-#pragma GCC unroll 4
+		TG_UNROLLED
 		for (size_t half = LANES / 2; half > 0; half /= 2)
-#pragma GCC unroll 8
-			for (size_t i = 0; i < half; i++)
-				lanes[i] += lanes[i + half];
+			TG_UNROLLED
+		for (size_t i = 0; i < half; i++)
+			lanes[i] += lanes[i + half];
 		total += lanes[0];
 	}
 	return (Real) (total / (double) length);

@@ -5,14 +5,14 @@
  */
 #define TG_REAL_BITS 64
 #include "kernels/product.h"
+#include "kernels/simd/lanes.h"
 #include "kernels/simd/real.h"
 
 #define TILE_ROWS 4
 #define TILE_VECTORS 2
 
 #define FOR_EACH_SUM(r, v)                                                                         \
-	_Pragma("GCC unroll 4") for (int r = 0; r < rows; r++)                                         \
-		_Pragma("GCC unroll 2") for (int v = 0; v < vectors; v++)
+	TG_UNROLLED for (int r = 0; r < rows; r++) TG_UNROLLED for (int v = 0; v < vectors; v++)
 
 /* Each vector has n columns. */
 TG_INLINE void

@@ -6,6 +6,7 @@
  * lies within the image are consecutive, so the inner loops know nothing of edges, and the line
  * stays in the first-level cache from tap to tap.
  */
+#include "kernels/simd/lanes.h"
 #include "kernels/simd/real.h"
 #include "kernels/window.h"
 
@@ -17,7 +18,7 @@
 #define FOLDED_PLACES 4
 #define POLLED_PLACES 1024
 
-#define EACH_PLACE(j, count) _Pragma("GCC unroll 4") for (int j = 0; j < (count); j++)
+#define EACH_PLACE(j, count) TG_UNROLLED for (int j = 0; j < (count); j++)
 #define MULTIPLY_ADD(a, b, c) BY_PRECISION(tg_fma(a, b, c), (a) * (b) + (c))
 
 /* One tap, for the places of a line where it lies within the image. */

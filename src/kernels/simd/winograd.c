@@ -147,7 +147,7 @@ input_vector(int side, int64_t channels, const float *const *places, float *poin
 TG_INLINE TgFloats
 larger(TgFloats a, TgFloats b)
 {
-	return tg_select(b != b, b, tg_at_least(a, b));
+	return tg_select(TG_IS_NAN(b), b, tg_at_least(a, b));
 }
 
 TG_INLINE void

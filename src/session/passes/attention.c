@@ -92,7 +92,9 @@ follow(TgValue *value, bool scalings, int depth)
 	Operand operand;
 	TgView inner;
 
-	if (node != NULL && scalings && (scaled = tg_match_scaled(value, &factor)) != NULL)
+	if (node == NULL)
+		return as_it_is(value);
+	if (scalings && (scaled = tg_match_scaled(value, &factor)) != NULL)
 	{
 		operand = follow(scaled, scalings, depth + 1);
 		operand.factor *= factor;

@@ -19,16 +19,25 @@ typedef struct Factors
 	TgValue *values[MAX_FACTORS];
 } Factors;
 
+static void
+append_factor(Factors *factors, TgValue *value, int times)
+{
+	for (int i = 0; i < times; i++, factors->count++)
+		if (factors->count < MAX_FACTORS)
+			factors->values[factors->count] = value;
+}
+
 /* The parts of a product are taken apart only if nothing else uses them. */
 static void
 add_factors(Factors *factors, TgValue *value, int depth)
 {
-	const TgNode *node =
-		depth == 0 || (value->uses == 1 && depth <= MAX_FACTORS) ? value->producer : NULL;
+	const TgNode *node = value->producer;
 	TgValue *scaled;
 	double number;
 
-	if (node != NULL && (scaled = tg_match_scaled(value, &number)) != NULL)
+	if (node == NULL || depth > MAX_FACTORS || (depth > 0 && value->uses > 1))
+		append_factor(factors, value, 1);
+	else if ((scaled = tg_match_scaled(value, &number)) != NULL)
 	{
 		factors->number *= number;
 		add_factors(factors, scaled, depth + 1);
@@ -38,17 +47,13 @@ add_factors(Factors *factors, TgValue *value, int depth)
 		add_factors(factors, node->inputs[0], depth + 1);
 		add_factors(factors, node->inputs[1], depth + 1);
 	}
+	else if (tg_node_is(node, "Square"))
+		append_factor(factors, node->inputs[0], 2);
+	else if (tg_node_is(node, "Pow") && tg_match_number(node->inputs[1], &number) &&
+			 (number == 2 || number == 3))
+		append_factor(factors, node->inputs[0], (int) number);
 	else
-	{
-		int times = tg_node_is(node, "Square") ? 2 : 1;
-
-		if (tg_node_is(node, "Pow") && tg_match_number(node->inputs[1], &number) &&
-			(number == 2 || number == 3))
-			times = (int) number;
-		for (int i = 0; i < times; i++, factors->count++)
-			if (factors->count < MAX_FACTORS)
-				factors->values[factors->count] = times > 1 ? node->inputs[0] : value;
-	}
+		append_factor(factors, value, 1);
 }
 
 static Factors

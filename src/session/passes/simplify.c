@@ -37,7 +37,7 @@ tg_pass_simplify(TgBuilder *builder, const TgNode *node)
 																						 : NULL;
 
 	/* Exporters write a test for NaN as x == x, which would otherwise lose a missing feature. */
-	if (tg_node_is(node, "Equal") && input == node->inputs[1] &&
+	if (tg_node_is(node, "Equal") && input != NULL && input == node->inputs[1] &&
 		tg_dtype_is_float(input->known.type.dtype))
 		return tg_emit(builder, "Not", tg_emit(builder, "IsNaN", input));
 	return NULL;
