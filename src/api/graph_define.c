@@ -18,7 +18,7 @@ PG_FUNCTION_INFO_V1(tg_graph_define);
 Datum
 tg_graph_define(PG_FUNCTION_ARGS)
 {
-	const TgGraph *base;
+	TgGraph *base;
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();

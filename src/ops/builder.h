@@ -77,6 +77,9 @@ extern TgValue **tg_builder_copy_node(TgBuilder *builder, const TgNode *node,
 extern void tg_builder_replay(TgBuilder *builder, const TgGraph *graph, const List *wanted,
 							  TgValue **map, bool keep_names);
 
+/* The same for a whole graph, with its outputs and properties. Inputs that map lacks are added. */
+extern void tg_builder_copy_graph(TgBuilder *builder, const TgGraph *graph, TgValue **map);
+
 /* The same, given all of a graph's inputs in order. Returns its outputs, and keeps no names. */
 extern TgValue **tg_builder_inline(TgBuilder *builder, const TgGraph *graph,
 								   TgValue *const *inputs);

@@ -152,21 +152,20 @@ tg_builder_inline(TgBuilder *builder, const TgGraph *graph, TgValue *const *inpu
 	return outputs;
 }
 
-TgBuilder *
-tg_builder_from(const TgGraph *graph, int64 stand_in)
+void
+tg_builder_copy_graph(TgBuilder *builder, const TgGraph *graph, TgValue **map)
 {
-	TgBuilder *builder = tg_builder_create();
-	TgValue **map = palloc0(sizeof(TgValue *) * list_length(graph->values));
 	ListCell *cell;
 
-	builder->stand_in = stand_in;
-	builder->graph->description = graph->description;
+	if (builder->graph->description == NULL)
+		builder->graph->description = graph->description;
 	builder->graph->properties = list_copy(graph->properties);
 	foreach(cell, graph->inputs)
 	{
 		const TgValue *input = lfirst(cell);
 
-		map[input->id] = tg_builder_input(builder, input->name, input->declared);
+		if (map[input->id] == NULL)
+			map[input->id] = tg_builder_input(builder, input->name, input->declared);
 	}
 	tg_builder_replay(builder, graph, NIL, map, true);
 	foreach(cell, graph->outputs)
@@ -180,6 +179,16 @@ tg_builder_from(const TgGraph *graph, int64 stand_in)
 			*copy->declared = *output->declared;
 		}
 	}
+}
+
+TgBuilder *
+tg_builder_from(const TgGraph *graph, int64 stand_in)
+{
+	TgBuilder *builder = tg_builder_create();
+	TgValue **map = palloc0(sizeof(TgValue *) * list_length(graph->values));
+
+	builder->stand_in = stand_in;
+	tg_builder_copy_graph(builder, graph, map);
 	pfree(map);
 	return builder;
 }

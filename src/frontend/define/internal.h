@@ -13,6 +13,7 @@ typedef struct TgDefiner
 	const char *source;
 	const char *at; /* what an error raised now is about */
 	TgBuilder *builder;
+	TgGraph *base; /* until it has been copied into the builder */
 	List *targets;	/* every name that a statement gives, sorted */
 	List *building; /* the statements under way, each waiting for the next */
 	uint64 seed;
@@ -50,7 +51,7 @@ typedef struct TgWeight
 extern TgValue *tg_define_resolve(TgDefiner *definer, const TgExpr *name);
 
 /* lengths.c */
-extern TgBuilder *tg_define_builder(const TgGraph *base);
+extern int64 tg_define_stand_in(const TgGraph *base);
 extern bool tg_define_length_is_known(TgDefiner *definer, const TgValue *value, int axis);
 extern char *tg_define_hide_stand_ins(const TgDefiner *definer, const char *message);
 

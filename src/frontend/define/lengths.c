@@ -19,18 +19,13 @@
 #define BASE_STAND_IN 1
 #define SECOND_BASE_STAND_IN 2
 
-TgBuilder *
-tg_define_builder(const TgGraph *base)
+int64
+tg_define_stand_in(const TgGraph *base)
 {
-	TgBuilder *builder;
 	ListCell *cell;
 
 	if (base == NULL)
-	{
-		builder = tg_builder_create();
-		builder->stand_in = STAND_IN;
-		return builder;
-	}
+		return STAND_IN;
 
 	/* One is too short for the windows that slide over other axes than the first. */
 	foreach(cell, base->inputs)
@@ -39,9 +34,9 @@ tg_define_builder(const TgGraph *base)
 
 		for (int axis = 1; axis < type->rank && type->rank > 3; axis++)
 			if (type->dims[axis] == TG_UNKNOWN_DIM)
-				return tg_builder_from(base, STAND_IN);
+				return STAND_IN;
 	}
-	return tg_builder_from(base, BASE_STAND_IN);
+	return BASE_STAND_IN;
 }
 
 static TgValue *

@@ -26,6 +26,7 @@ typedef struct Target
 } Target;
 
 static void build_statement(TgDefiner *definer, TgStatement *statement);
+static void attach_base(TgDefiner *definer);
 
 static const char *
 first_name(const TgStatement *statement)
@@ -63,6 +64,12 @@ compare_names(const ListCell *a, const ListCell *b)
 				  ((const Target *) lfirst(b))->name->text);
 }
 
+static bool
+in_base(const TgDefiner *definer, const char *name)
+{
+	return definer->base != NULL && tg_graph_find(definer->base, name) != NULL;
+}
+
 static void
 collect_targets(TgDefiner *definer, const List *statements)
 {
@@ -79,7 +86,7 @@ collect_targets(TgDefiner *definer, const List *statements)
 			if (!gives_names(target->statement) || strcmp(target->name->text, IGNORED_RESULT) == 0)
 				continue;
 			definer->at = target->name->at;
-			if (tg_graph_find(definer->builder->graph, target->name->text) != NULL)
+			if (in_base(definer, target->name->text) && !list_member_ptr(definer->base->inputs, tg_graph_find(definer->base, target->name->text)))
 				ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 						errmsg("duplicate name \"%s\"", tg_name_text(target->name->text)),
 						errdetail("The base model has a value of this name."));
@@ -149,6 +156,9 @@ tg_define_resolve(TgDefiner *definer, const TgExpr *name)
 	if (statement != NULL && statement->progress == TG_PROGRESS_BUILDING)
 		report_cycle(definer, statement, name->text);
 
+	if (statement == NULL && in_base(definer, name->text))
+		attach_base(definer);
+
 	/* The statement of h makes h.weight. */
 	if (statement == NULL)
 		statement = find_statement(definer, pnstrdup(name->text, strcspn(name->text, ".")));
@@ -217,6 +227,41 @@ check_declared(const TgValue *value, const TgDeclared *declared)
 				errmsg("%s for \"%s\": expected %s, found %s",
 					   fits ? "wrong type" : "shape mismatch", tg_name_text(value->name),
 					   tg_type_text(&declared->type), tg_type_text(found)));
+}
+
+/* Copies the base in, once the statements that feed its inputs are built. */
+static void
+attach_base(TgDefiner *definer)
+{
+	const TgGraph *base = definer->base;
+	TgValue **map = palloc0(sizeof(TgValue *) * list_length(base->values));
+	ListCell *cell;
+
+	foreach(cell, base->inputs)
+	{
+		const TgValue *input = lfirst(cell);
+		const TgStatement *statement = find_statement(definer, input->name);
+
+		if (statement == NULL)
+			continue;
+		map[input->id] = tg_define_resolve(definer, &(TgExpr){.text = input->name, .at = statement->at});
+		if (input->declared->type.rank != TG_UNKNOWN_RANK)
+			check_declared(map[input->id], input->declared);
+	}
+	definer->at = NULL;
+	definer->base = NULL;
+	tg_builder_copy_graph(definer->builder, base, map);
+}
+
+static bool
+feeds_base(const TgDefiner *definer, const TgGraph *base)
+{
+	ListCell *cell;
+
+	foreach(cell, base->inputs)
+		if (find_statement(definer, ((TgValue *) lfirst(cell))->name) != NULL)
+			return true;
+	return false;
 }
 
 static void
@@ -357,8 +402,9 @@ declared_outputs(TgDefiner *definer, const List *statements, bool needs_one)
 
 /* New outputs follow the base's, but the first of them is what the model now predicts. */
 static void
-finish_graph(TgGraph *graph, const TgGraph *base, const List *outputs)
+finish_graph(const TgDefiner *definer, const TgGraph *base, const List *outputs)
 {
+	TgGraph *graph = definer->builder->graph;
 	TgMeta *meta = tg_meta_read(graph);
 	List *inherited = list_copy(graph->outputs);
 	ListCell *cell;
@@ -372,21 +418,25 @@ finish_graph(TgGraph *graph, const TgGraph *base, const List *outputs)
 	if (outputs != NIL)
 		*meta = (TgMeta){.features = meta->features,
 						 .main_output = ((TgValue *) linitial(outputs))->name};
-	if (base != NULL && list_length(graph->inputs) != list_length(base->inputs))
+	if (base != NULL && (list_length(graph->inputs) != list_length(base->inputs) || feeds_base(definer, base)))
 		meta->features = NIL;
 	meta->source = "define";
 	tg_meta_write(graph, meta);
 }
 
 static void
-build_graph(TgDefiner *definer, const TgGraph *base)
+build_graph(TgDefiner *definer, TgGraph *base)
 {
 	List *statements = tg_define_parse(definer->source, &definer->at);
 	ListCell *cell;
 
 	definer->at = NULL;
-	definer->builder = tg_define_builder(base);
+	definer->base = base;
+	definer->builder = tg_builder_create();
+	definer->builder->stand_in = tg_define_stand_in(base);
 	collect_targets(definer, statements);
+	if (base != NULL && !feeds_base(definer, base))
+		attach_base(definer);
 
 	/* Inputs keep their order, and the seed holds wherever it stands. */
 	foreach(cell, statements)
@@ -398,8 +448,10 @@ build_graph(TgDefiner *definer, const TgGraph *base)
 	}
 	foreach(cell, statements)
 		build_statement(definer, lfirst(cell));
+	if (definer->base != NULL)
+		attach_base(definer);
 	definer->at = NULL;
-	finish_graph(definer->builder->graph, base,
+	finish_graph(definer, base,
 				 declared_outputs(definer, statements, base == NULL));
 }
 
@@ -424,7 +476,7 @@ locate_error(const TgDefiner *definer, ErrorData *error)
 }
 
 TgGraph *
-tg_define(const char *source, const TgGraph *base)
+tg_define(const char *source, TgGraph *base)
 {
 	MemoryContext context = CurrentMemoryContext;
 	TgDefiner *definer = palloc0(sizeof(TgDefiner));
