@@ -7,7 +7,7 @@ PYTHON = $(PEERS)/bin/python
 UNIT_TESTS = $(patsubst test/unit/%.c,build/unit/%,$(wildcard test/unit/*.c))
 KERNEL_OBJS = $(filter src/kernels/%,$(OBJS))
 TAP = $(wildcard test/t/*.pl)
-BENCH = $(filter-out harness,$(basename $(notdir $(wildcard test/bench/*.py))))
+BENCH = $(filter-out harness hub,$(basename $(notdir $(wildcard test/bench/*.py))))
 CONFORMANCE = $(filter-out _%,$(basename $(notdir $(wildcard test/conformance/*.py))))
 
 .PHONY: demo test lint print-lint-flags unit tap bench conformance dist deb

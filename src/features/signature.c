@@ -151,7 +151,7 @@ choose_null_string(const TgLoadedModel *model)
 	static const TgString empty = {0};
 	static const TgString zero_byte = {"", 1};
 
-	if (model->meta->source != NULL && strcmp(model->meta->source, "tensorflow") == 0)
+	if (tg_graph_property(model->graph, TG_PROPERTY_NEEDS_TEXT) != NULL || (model->meta->source != NULL && strcmp(model->meta->source, "tensorflow") == 0))
 		return NULL;
 	return tg_graph_property(model->graph, TG_PROPERTY_DISTINCT_NULL) ? &zero_byte : &empty;
 }

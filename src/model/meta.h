@@ -13,6 +13,9 @@
 /* A graph with this property gets a NULL string as one zero byte, which no text holds, not ''. */
 #define TG_PROPERTY_DISTINCT_NULL "tgraph.distinct_null"
 
+/* And one with this has no rule for a NULL string, so its answer is NULL. */
+#define TG_PROPERTY_NEEDS_TEXT "tgraph.needs_text"
+
 typedef enum TgTask
 {
 	TG_TASK_TENSOR, /* nothing more is known */

@@ -136,6 +136,7 @@ add_tokenizer(TgImport *import, const TgJson *tokenizer)
 
 	builder->graph->description = graph->description;
 	builder->graph->properties = graph->properties;
+	tg_graph_set_property(builder->graph, TG_PROPERTY_NEEDS_TEXT, "true");
 	if (settings.pooling != TG_POOLING_NONE)
 	{
 		answer = emit_pooling(builder, answer, settings.pooling);
