@@ -256,13 +256,9 @@ make_label(const TgMeta *meta, const TgTensor *source, bool *isnull)
 static Datum
 make_tensor(TgLoadedModel *model, TgTensor source)
 {
-	const TgSignature *signature = tg_signature_of(model);
 	TgType *type = &source.type;
-	bool batched = false;
 
-	for (int i = 0; i < signature->ninputs; i++)
-		batched |= signature->inputs[i].batched;
-	if (batched && type->rank > 0 && type->dims[0] == 1)
+	if (tg_signature_of(model)->batched && type->rank > 0 && type->dims[0] == 1)
 		memmove(type->dims, type->dims + 1, sizeof(int64) * --type->rank);
 	return tg_tensor_to_datum(&source);
 }

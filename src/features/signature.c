@@ -151,7 +151,8 @@ choose_null_string(const TgLoadedModel *model)
 	static const TgString empty = {0};
 	static const TgString zero_byte = {"", 1};
 
-	if (tg_graph_property(model->graph, TG_PROPERTY_NEEDS_TEXT) != NULL || (model->meta->source != NULL && strcmp(model->meta->source, "tensorflow") == 0))
+	if (tg_graph_property(model->graph, TG_PROPERTY_NEEDS_TEXT) != NULL ||
+		(model->meta->source != NULL && strcmp(model->meta->source, "tensorflow") == 0))
 		return NULL;
 	return tg_graph_property(model->graph, TG_PROPERTY_DISTINCT_NULL) ? &zero_byte : &empty;
 }
@@ -193,6 +194,37 @@ choose_inputs(const TgLoadedModel *model)
 	return inputs;
 }
 
+/* Sealing has made sure that there is one. */
+static const TgValue *
+main_output(const TgLoadedModel *model)
+{
+	ListCell *cell;
+
+	foreach(cell, model->graph->outputs)
+		if (strcmp(((TgValue *) lfirst(cell))->name, model->meta->main_output) == 0)
+			return lfirst(cell);
+	elog(ERROR, "the model has no main output");
+}
+
+/* A file has no batch axis, but the network behind its decoder may declare one. */
+static bool
+output_is_batched(const TgSignature *signature, const TgLoadedModel *model)
+{
+	const TgDeclared *output = main_output(model)->declared;
+	bool declares_batch = output != NULL && output->type.rank > 0 &&
+						  (output->type.dims[0] == 1 || output->dim_names[0] != NULL);
+
+	for (int i = 0; i < signature->ninputs; i++)
+	{
+		const TgInput *input = &signature->inputs[i];
+
+		if (input->batched ||
+			(declares_batch && input->type.rank == 0 && input->declared == TG_STRING))
+			return true;
+	}
+	return false;
+}
+
 static void
 describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scratch)
 {
@@ -228,6 +260,7 @@ describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scrat
 	}
 	if (model->meta->features != NIL)
 		name_features(signature, model->meta->features);
+	signature->batched = output_is_batched(signature, model);
 	signature->null_string = choose_null_string(model);
 }
 

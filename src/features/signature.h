@@ -31,6 +31,7 @@ typedef struct TgSignature
 
 	/* What a NULL string is fed as; NULL if it makes the answer NULL. */
 	const TgString *null_string;
+	bool batched; /* the main output's first axis, where that is 1, is the batch */
 } TgSignature;
 
 extern const TgSignature *tg_signature_of(TgLoadedModel *model);

@@ -20,7 +20,7 @@ SELECT name, predict_label('tint', file) = (
            SELECT (ARRAY['red', 'green', 'blue'])[c] FROM generate_series(1, 3) c, LATERAL (SELECT pixels::float8[] AS p) p
            ORDER BY p[1][2][c] + p[1][4][c] + p[3][2][c] + p[3][4][c] DESC LIMIT 1) AS agrees
 FROM images WHERE name IN ('png RGB', 'png palette', 'jpeg RGB', 'jpeg progressive');
-SELECT predict_label('tint', NULL::bytea) AS of_null;
+SELECT predict_label('tint', NULL::bytea) AS of_null, tgraph.shape(predict_tensor('tint', file)) FROM images WHERE name = 'png L';
 SELECT tgraph.define(E'input x: float32[n, 5]\npixels = x + 1', tgraph.define(E'input pixels: float32[n, 4]\noutput y = -pixels'));
 SELECT tgraph.define('pixels = y + 1', tgraph.define(E'input pixels: float32[n, 4]\noutput y = -pixels'));
 
