@@ -107,6 +107,12 @@ def keras_cases() -> dict[str, Case]:
             lambda x: L.GlobalAveragePooling1D()(L.Embedding(10, 4, mask_zero=True)(ids(x))),
         ),
         "CategoryEncoding": (VECTOR, lambda x: L.CategoryEncoding(10, "one_hot")(ids(x))),
+        "CategoryEncoding multi-hot": (
+            VECTOR,
+            lambda x: L.CategoryEncoding(10, "multi_hot")(ids(x)),
+        ),
+        "CategoryEncoding counts": (VECTOR, lambda x: L.CategoryEncoding(10, "count")(ids(x))),
+        "ConvLSTM1D": ((3, 5, 2), L.ConvLSTM1D(2, 3, padding="same")),
         "IntegerLookup": (VECTOR, lambda x: L.IntegerLookup(vocabulary=[3, 1, 7])(ids(x))),
         "Masking": (SERIES, L.Masking()),
         "TimeDistributed": (SERIES, L.TimeDistributed(L.Dense(3))),

@@ -29,6 +29,9 @@ SELECT message FROM unnest(ARRAY['', 'PK\003\004archive/data.pkl', 'PK\003\004mo
 \pset format aligned
 SELECT tgraph.import('\x80049500');
 
+-- CatBoost exports a regression with several targets as a classifier.
+SELECT pg_temp.model('targets');
+
 -- The outputs that can run may be imported alone.
 SELECT value FROM refused,
 	tgraph.run(tgraph.import(decode(file, 'base64'), '{"outputs": ["fine"]}'), ARRAY['[1,2]'::tensor])

@@ -13,6 +13,10 @@
 
 extern const TgImporter tg_onnx_importer;
 
+/* Gives a file of CatBoost's the link of its loss function, or refuses it. Others are left alone.
+ */
+extern void tg_onnx_mend_catboost(TgOnnxModel *model);
+
 /* Prunes the model, and refuses it if it has unsupported ops or would grow too large. */
 extern void tg_onnx_judge(TgOnnxModel *model);
 

@@ -102,6 +102,7 @@ read_model(TgImport *import)
 		tg_onnx_read(import->file->bytes, import->file->size, external_data, import);
 	TgMeta *own = tg_meta_read(model->graph);
 
+	tg_onnx_mend_catboost(model);
 	choose_outputs(import, model->graph);
 	tg_onnx_judge(model);
 	import->builder->stand_in = tg_import_stand_in(import, model->graph->inputs);

@@ -287,22 +287,42 @@ convert_scatter_update(TgTfNode *node)
 	tg_tf_out(node, EMIT("ScatterND", X, tg_tf_ints(node, 1), tg_tf_in(node, 2)));
 }
 
-/* A negative index sets nothing here, where ONNX would count it from the end. */
-static void
-convert_one_hot(TgTfNode *node)
+/* Of float32, from the first two inputs. ONNX would count a negative index from the end. */
+static TgValue *
+emit_one_hot(const TgTfNode *node, int64 axis)
 {
 	static const float off_on[] = {0, 1};
 	TgValue *indices = tg_tf_ints(node, 0);
 	TgValue *depth = tg_tf_ints(node, 1);
-	TgValue *values = tg_builder_constant(node->builder, &tg_attr_floats(NULL, 2, off_on)->value);
-	TgValue *hot;
+	TgValue *negative = EMIT("Less", indices, tg_builder_scalar(node->builder, TG_INT64, 0));
 
-	indices = EMIT("Where", EMIT("Less", indices, tg_builder_scalar(node->builder, TG_INT64, 0)),
-				   depth, indices);
-	hot = EMIT_WITH("OneHot", tg_attr_int("axis", tg_tf_int(node->def, "axis", -1)), indices, depth,
-					values);
-	tg_tf_out(node, tg_tf_where(node, tg_emit_cast(node->builder, hot, TG_BOOL), tg_tf_in(node, 2),
-								tg_tf_in(node, 3)));
+	return EMIT_WITH("OneHot", tg_attr_int("axis", axis), EMIT("Where", negative, depth, indices),
+					 depth,
+					 tg_builder_constant(node->builder, &tg_attr_floats(NULL, 2, off_on)->value));
+}
+
+static void
+convert_one_hot(TgTfNode *node)
+{
+	TgValue *hot =
+		tg_emit_cast(node->builder, emit_one_hot(node, tg_tf_int(node->def, "axis", -1)), TG_BOOL);
+
+	tg_tf_out(node, tg_tf_where(node, hot, tg_tf_in(node, 2), tg_tf_in(node, 3)));
+}
+
+/* Counts along the last axis, for Keras' multi-hot encodings. */
+static void
+convert_bincount(TgTfNode *node)
+{
+	const TgValue *weights = tg_tf_in(node, 2);
+	TgValue *counts =
+		EMIT_WITH("ReduceSum", tg_attr_int("keepdims", 0), emit_one_hot(node, -1), INTS(-2));
+
+	if (!tg_value_is_typed(weights) || tg_type_count(&weights->known.type) > 0)
+		tg_tf_refuse(node, "weights are not supported");
+	if (tg_tf_bool(node->def, "binary_output", false))
+		counts = EMIT("Sign", counts);
+	tg_tf_out(node, tg_emit_cast(node->builder, counts, tg_tf_dtype(node, "T", TG_FLOAT32)));
 }
 
 /* ONNX lists what goes before every axis, and then what goes after. */
@@ -450,6 +470,7 @@ const TgTfRule tg_tf_array_rules[] = {
 	{"GatherNd ResourceGatherNd", convert_gather_nd},
 	{"TensorScatterUpdate", convert_scatter_update},
 	{"OneHot", convert_one_hot},
+	{"DenseBincount", convert_bincount},
 	{"MirrorPad Pad PadV2", convert_pad},
 	{"MatrixBandPart", convert_band_part},
 	{"SpaceToBatchND", convert_space_to_batch},
