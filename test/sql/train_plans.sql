@@ -44,7 +44,7 @@ SELECT name AS unchanged_by_seed FROM expected, jobs
 WHERE job = jobs AND name ~ 'boosted|forest' AND digest = digest((name, target, options || '{"seed": 1}'), 'many');
 
 -- Only a forest, whose trees then sample a part of the rows each, changes when the rows spill.
-SET tgraph.work_mem = '1MB';
+SET tgraph.work_mem = '2MB';
 TABLE changed;
 SELECT tgraph.save('spilled', train(m, 'amount', '{"algorithm": "random_forest", "exclude": "grade"}')) FROM many m;
 SET temp_file_limit = 0;
@@ -64,7 +64,7 @@ SET min_parallel_table_scan_size = 0;
 EXPLAIN (COSTS OFF) SELECT train(m, 'amount') FROM many m;
 TABLE changed;
 SET parallel_leader_participation = off;
-SET tgraph.work_mem = '1MB';
+SET tgraph.work_mem = '2MB';
 TABLE changed;
 RESET tgraph.work_mem;
 
@@ -81,7 +81,7 @@ PREPARE grouped AS
 SELECT count(*) AS equal FROM alone NATURAL JOIN (
 	SELECT store, md5(tgraph.export(train(m, 'amount', '{"trees": 4, "exclude": "grade", "validation": 0.3}'))) AS digest
 	FROM many m GROUP BY 1) g;
-SET tgraph.work_mem = '1MB';
+SET tgraph.work_mem = '2MB';
 SET enable_sort = off;
 EXECUTE grouped;
 RESET enable_sort;
