@@ -14,6 +14,7 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
@@ -355,6 +356,13 @@ tg_model_by_value(TgModelRef *ref, Datum model)
 							 : hold(ref, tg_cache_acquire(model, &hash, NULL, GetUserId()));
 }
 
+/* An aggregate hands its final function the state as it is, so a name need not have type text. */
+bool
+tg_model_type_is_name(Oid type)
+{
+	return type == TEXTOID || getBaseType(type) != tg_model_type_oid();
+}
+
 static bool
 argument_is_name(FunctionCallInfo fcinfo, int argument)
 {
@@ -362,7 +370,7 @@ argument_is_name(FunctionCallInfo fcinfo, int argument)
 
 	if (!OidIsValid(type))
 		elog(ERROR, "could not determine the type of the model argument");
-	return getBaseType(type) != tg_model_type_oid();
+	return tg_model_type_is_name(type);
 }
 
 TgLoadedModel *

@@ -28,6 +28,9 @@ extern TgLoadedModel *tg_model_by_value(TgModelRef *ref, Datum model);
  */
 extern TgLoadedModel *tg_model_peek(TgModelRef *ref, const text *name);
 
+/* Whether a MODEL argument of this type is a name, and not a value. */
+extern bool tg_model_type_is_name(Oid type);
+
 /* A function's MODEL argument of either kind. It stays pinned while the current context lasts. */
 extern TgLoadedModel *tg_model_argument(FunctionCallInfo fcinfo, int argument);
 

@@ -68,7 +68,7 @@ tg_site_create(Oid model_type, TgColumns columns, int answers, int max_rows)
 	TgSite *site = palloc0(sizeof(TgSite));
 
 	site->ref = tg_model_ref_create(CurrentMemoryContext);
-	site->by_name = model_type == TEXTOID;
+	site->by_name = tg_model_type_is_name(model_type);
 	site->columns = columns;
 	site->answers = answers;
 	site->max_rows = max_rows;

@@ -50,6 +50,11 @@ PREPARE one_parameter AS SELECT predict('predict.digits', $1);
 EXECUTE one_parameter('{"b": 2, "c": 3, "length_cm": 1}');
 EXECUTE one_parameter('[4, 5, 6]');
 
+-- A name is a name whatever its type, never the bytes of a model.
+CREATE FUNCTION latest(varchar, text) RETURNS varchar LANGUAGE sql RETURN $2;
+CREATE AGGREGATE of_latest(text) (SFUNC = latest, STYPE = varchar, FINALFUNC = predict, FINALFUNC_EXTRA);
+SELECT of_latest('predict.digits');
+
 -- A renamed column is noticed.
 ALTER TABLE t RENAME b TO swap;
 ALTER TABLE t RENAME c TO b;
