@@ -76,3 +76,19 @@ tg_missing_check_node(const TgRunner *runner, const TgNode *node, int rows, cons
 		if (node->inputs[i] != NULL)
 			tg_missing_check(runner, node->inputs[i], rows, missing, lost);
 }
+
+/* What a step makes of a NaN, such as an index or a divisor, could have a later one fail. */
+bool
+tg_missing_replace_lost(const TgRun *run, const bool *lost)
+{
+	const bool *sound = memchr(lost, false, run->rows);
+
+	if (sound == NULL)
+		return false;
+	for (const TgOperand *input = run->in; input < run->in + run->ninputs; input++)
+		for (int64 row = 0; input->stride != 0 && row < run->rows; row++)
+			if (lost[row])
+				memcpy(tg_operand_row(input, row), tg_operand_row(input, sound - lost),
+					   input->stride);
+	return true;
+}

@@ -104,6 +104,9 @@ extern void tg_missing_check(const TgRunner *runner, const TgValue *value, int r
 							 const bool *missing, bool *lost);
 extern void tg_missing_check_node(const TgRunner *runner, const TgNode *node, int rows,
 								  const bool *missing, bool *lost);
+
+/* Gives a step's lost rows the inputs of one that is not. False if all are lost. */
+extern bool tg_missing_replace_lost(const TgRun *run, const bool *lost);
 extern bool tg_missing_in(const TgTensor *tensor);
 
 /* dynamic.c: runs the dynamic nodes and the rest, after the steps. missing and lost may be NULL. */

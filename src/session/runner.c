@@ -217,9 +217,13 @@ tg_runner_run(TgRunner *runner, int rows, bool *missing)
 		TgRun *run = &runner->runs[foreach_current_index(cell)];
 
 		CHECK_FOR_INTERRUPTS();
-		if (lost != NULL)
-			tg_missing_check_node(runner, call->node, rows, missing, lost);
 		run->rows = rows;
+		if (lost != NULL)
+		{
+			tg_missing_check_node(runner, call->node, rows, missing, lost);
+			if (!tg_missing_replace_lost(run, lost))
+				break;
+		}
 		if (rows == 1 || call->many_rows)
 			call->run(run);
 		else

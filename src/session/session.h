@@ -55,7 +55,7 @@ extern TgRunner *tg_runner_create(TgPlan *plan, int max_rows);
 extern void tg_runner_free(TgRunner *runner);
 extern int tg_runner_capacity(const TgRunner *runner);
 
-/* Where a feed's rows go, one after the other. Runs leave them as they are. */
+/* Where a feed's rows go, one after the other. Runs change only rows that they lose. */
 extern void *tg_runner_input(TgRunner *runner, int feed);
 
 /* Has runs read a feed from the caller's memory instead. */

@@ -117,6 +117,15 @@ SELECT predict(NULL::text, 1, 2, 3) AS no_model, predict('predict.imputing', NUL
 SELECT predict('predict.imputing', v) AS no_row
 FROM (SELECT) one LEFT JOIN (SELECT 1 AS a, 2 AS b, 3 AS c OFFSET 0) v ON false;
 
+-- A missing value is not made into an index or a divisor that the model would refuse.
+SELECT tgraph.save('predict.fussy', tgraph.define($$
+    input x: float32[n]
+    i = cast(x, to = int64)
+    output y = gather([10.0, 20, 30], i + 5) + cast(int64:[12] / i, to = float32)
+$$));
+SELECT predict('predict.fussy', NULL::int) AS alone, array_agg(predict('predict.fussy', x)) AS batch
+FROM unnest('{NULL,-4,NULL,-3,NaN,-4,-3,NULL,NULL}'::float8[]) x;
+
 -- An integer input takes integers only, and all their digits.
 SELECT tgraph.save('predict.integer', tgraph.define(E'input i: int64[n]\noutput y = i + 1')),
        tgraph.save('predict.byte', tgraph.define(E'input i: uint8[n, 2]\noutput y = identity(i)'));
