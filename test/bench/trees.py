@@ -4,7 +4,6 @@ The rival is the bare scan plus the faster of the model's own library and ONNX R
 that are already in its memory and encoded. Arguments, or the words of BENCH_ONLY, choose cases.
 """
 
-import json
 import os
 import pickle
 import sys
@@ -139,14 +138,14 @@ def load_table(db: harness.Connection, data: Data) -> Array:
 
 
 def measure(db: harness.Connection, case: Case, x: Array) -> list[object]:
-    def time(expression: str, where: str = "true", rows: int = len(x)) -> float:
-        query = f"SELECT sum({expression}) FROM examples t WHERE {where}"
-        return harness.best_time(lambda: db.execute(query), 3) / rows * scoring.MICRO
+    def timed(expression: str, setting: str, where: str = "true") -> scoring.Work:
+        rows = db.execute(f"SELECT count(*) FROM examples WHERE {where}").fetchall()[0][0]
+        text = f"SET LOCAL {setting}; SELECT sum({expression}) FROM examples t WHERE {where}"
+        return scoring.query(db, text, rows)
 
     file, predict = case.load()
     names = case.data.names
-    query = "SELECT tgraph.save(%s, tgraph.import(%b, %s::jsonb))"
-    db.execute(query, [case.key, file, json.dumps({"features": names})])
+    scoring.save(db, case.key, file, features=names)
     call = f"predict('{case.key}', t)"
     if case.data.classes > 2:
         call = f"(predict_proba('{case.key}', t))[{case.data.classes}]"
@@ -154,28 +153,30 @@ def measure(db: harness.Connection, case: Case, x: Array) -> list[object]:
     expected = predict(x[:500]).reshape(500, -1)[:, -1]
     np.testing.assert_allclose([row[0] for row in found], expected, atol=1e-5)
 
-    rivals = {"its own": scoring.batched_time(predict, x)}
+    rivals = {"its own": scoring.batched(predict, x)}
     if case.data.texts == 0:
         if case.make is not make_forest:
             file = db.execute("SELECT tgraph.export(%s)", [case.key]).fetchall()[0][0]
         session = scoring.open_session(file)
         examples = x.astype(np.float64 if case.make is make_lightgbm else np.float32)
-        rivals["ONNX Runtime"] = scoring.batched_time(scoring.session_scorer(session), examples)
-    best, library = min((micros, name) for name, micros in rivals.items())
+        rivals["ONNX Runtime"] = scoring.batched(scoring.session_scorer(session), examples)
 
     # A function takes at most 100 arguments; reading the last column deforms them all.
     bare = f"num_nulls({', '.join(names[-99:])})"
-    scan, ours = time(bare), time(call)
-    db.execute("SET tgraph.kernels = avx2" if has_avx2(db) else "SET tgraph.kernels = generic")
-    narrower = time(call)
-    db.execute("RESET tgraph.kernels; SET tgraph.batch_size = 1")
-    few = "ctid < '(150,0)'"
-    count = db.execute(f"SELECT count(*) FROM examples WHERE {few}").fetchall()[0][0]
-    alone = time(call, few, count) - time(bare, few, count)
-    db.execute("RESET tgraph.batch_size")
+    usual, few = "tgraph.kernels = auto", "ctid < '(150,0)'"
+    scan, ours, narrower, few_scan, alone, *theirs = scoring.race(
+        timed(bare, usual),
+        timed(call, usual),
+        timed(call, f"tgraph.kernels = {'avx2' if has_avx2(db) else 'generic'}"),
+        timed(bare, usual, few),
+        timed(call, "tgraph.batch_size = 1", few),
+        *rivals.values(),
+        seconds=0.5,
+    )
+    best, library = min(zip(theirs, rivals, strict=True))
     db.execute("SELECT tgraph.drop_model(%s)", [case.key])
     rival = scan + best
-    return [case.title, scan, best, library, ours, rival / ours, rival / narrower, alone]
+    return [case.title, scan, best, library, ours, rival / ours, rival / narrower, alone - few_scan]
 
 
 def has_avx2(db: harness.Connection) -> bool:

@@ -63,7 +63,8 @@ def make_frame(random: Random, missing: bool) -> pd.DataFrame:
 
 
 def add_categories(random: Random, frame: pd.DataFrame, words: list[str]) -> None:
-    for place, name, values in [(1, "word", words), (4, "zip", [7, 10115, 3, 2**31 + 1, -4])]:
+    zips: list[Any] = [7, 10115, 3, 2**31 + 1, -4]
+    for place, name, values in [(1, "word", words), (4, "zip", zips)]:
         codes = random.integers(-1, len(values), ROWS)
         frame.insert(place, name, pd.Categorical.from_codes(codes, values))
 
@@ -295,21 +296,22 @@ def lightgbm_trial(random: Random, kind: str, objective: str) -> Trial:
     rows = make_rows(random, frame, splits, missing=True)
     contributions = None
     if not settings.get("linear_tree"):
-        contributions = model.predict(rows, pred_contrib=True).reshape(len(rows), width, -1)
+        contributions = np.reshape(model.predict(rows, pred_contrib=True), (len(rows), width, -1))
         if settings.get("boosting") == "rf":
             contributions /= model.current_iteration()
         if objective in ("binary", "multiclassova"):
             contributions *= settings["sigmoid"]
     file = model.model_to_string().replace("\n", pick(random, "\n", "\r\n")).encode()
     name = f"{settings} {declared}"
-    return Trial(name, file, as_table(rows), model.predict(rows), 1e-9, options, contributions)
+    expected = np.asarray(model.predict(rows))
+    return Trial(name, file, as_table(rows), expected, 1e-9, options, contributions)
 
 
 def onnx_trial(
     random: Random, name: str, file: bytes, frame: pd.DataFrame, model: Any, missing: bool
 ) -> Trial:
     """Converters keep float32 thresholds, so the rows are float32 numbers too."""
-    splits = []
+    splits: list[tuple[int, float]] = []
     for node in onnx.load_from_string(file).graph.node:
         values = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
         if "nodes_values" in values:

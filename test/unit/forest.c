@@ -88,7 +88,7 @@ grid_point(const Recipe *recipe)
 
 	if (random_bits() % 40 == 0)
 		return special[random_bits() % 6];
-	return ((int) (random_bits() % recipe->ngrid) - recipe->ngrid / 2) * 0.1;
+	return ((int) (random_bits() % recipe->ngrid) - (recipe->ngrid >> 1)) * 0.1;
 }
 
 /* On the grid, one ulp beside it, or missing. */

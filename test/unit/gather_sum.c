@@ -2,8 +2,6 @@
  * gather_sum.c
  *	  Every set's sums of a table's rows against a plain loop, bit for bit.
  */
-#include <string.h>
-
 #include "check.h"
 #include "kernels/gather_sum.h"
 
@@ -15,6 +13,7 @@
 	{                                                                                              \
 		Type table[ROWS * MAX_WIDTH], found[MAX_WIDTH + 1] = {1}, expected[MAX_WIDTH + 1] = {1};   \
 		size_t offsets[ROWS];                                                                      \
+		int wrong = 0;                                                                             \
                                                                                                    \
 		for (size_t i = 0; i < ROWS * width; i++)                                                  \
 			table[i] = (Type) (random_between(-1, 1) / 3.0);                                       \
@@ -27,7 +26,9 @@
 				expected[column] += table[row * width + column];                                   \
 		}                                                                                          \
 		tg_gather_sum_kernels(isa)->name(found, table, offsets, ROWS, width * sizeof(Type));       \
-		return memcmp(found, expected, sizeof(found)) != 0;                                        \
+		for (size_t column = 0; column <= MAX_WIDTH; column++)                                     \
+			wrong += found[column] != expected[column];                                            \
+		return wrong;                                                                              \
 	}
 
 DEFINE_COUNT_WRONG(float, float32)

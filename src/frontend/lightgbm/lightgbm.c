@@ -363,7 +363,7 @@ read_lightgbm(TgImport *import)
 		margins = emit_linear_leaves(&reader, features, margins, ntrees);
 	if (tg_lightgbm_line(&text.header, "average_output") != NULL && ntrees > 0)
 		margins = tg_emit(builder, "Div", margins,
-						  tg_builder_scalar(builder, TG_FLOAT64, ntrees / ntargets));
+						  tg_builder_scalar(builder, TG_FLOAT64, (double) ntrees / ntargets));
 	if (scale != 1)
 		margins = tg_emit(builder, "Mul", margins, tg_builder_scalar(builder, TG_FLOAT64, scale));
 	tg_booster_emit_outputs(reader.booster, margins, objective.link,
