@@ -8,6 +8,7 @@
 #include "nodes/supportnodes.h"
 
 #include "scoring/cost.h"
+#include "scoring/simplify.h"
 #include "scoring/site.h"
 
 PG_FUNCTION_INFO_V1(tg_predict);
@@ -38,16 +39,25 @@ tg_predict_tensor(PG_FUNCTION_ARGS)
 	return tg_site_call(fcinfo, TG_ANSWER_TENSOR);
 }
 
+static SupportRequestCost *
+answer_cost(SupportRequestCost *request)
+{
+	request->startup = 0;
+	if (request->node == NULL || !IsA(request->node, FuncExpr))
+		return NULL;
+	return tg_cost_of_call((FuncExpr *) request->node, &request->per_tuple) ? request : NULL;
+}
+
 PG_FUNCTION_INFO_V1(tg_predict_support);
 Datum
 tg_predict_support(PG_FUNCTION_ARGS)
 {
-	SupportRequestCost *request = (SupportRequestCost *) PG_GETARG_POINTER(0);
+	Node *request = (Node *) PG_GETARG_POINTER(0);
+	const SupportRequestSimplify *simplify = (const SupportRequestSimplify *) request;
 
-	if (!IsA(request, SupportRequestCost) || request->node == NULL ||
-		!IsA(request->node, FuncExpr) ||
-		!tg_cost_of_call((FuncExpr *) request->node, &request->per_tuple))
-		PG_RETURN_POINTER(NULL);
-	request->startup = 0;
-	PG_RETURN_POINTER(request);
+	if (IsA(request, SupportRequestCost))
+		PG_RETURN_POINTER(answer_cost((SupportRequestCost *) request));
+	if (IsA(request, SupportRequestSimplify))
+		PG_RETURN_POINTER(tg_simplify_call(simplify->root, simplify->fcall));
+	PG_RETURN_POINTER(NULL);
 }

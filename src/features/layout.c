@@ -3,8 +3,8 @@
  *	  The steps that write a flat list of SQL values into a model's inputs.
  *
  * Neighbouring columns of one type that go to neighbouring elements are one step. Numbers for a
- * float input, and text for a string input, have loops of their own; anything else is read as a
- * tensor first.
+ * float input, integers for an int64 one and text for a string one have loops of their own;
+ * anything else is read as a tensor first.
  */
 #include "postgres.h"
 
@@ -32,6 +32,7 @@ typedef enum Method
 {
 	METHOD_FLOAT32, /* each column is a number for one element */
 	METHOD_FLOAT64,
+	METHOD_INT64,
 	METHOD_STRINGS,
 	METHOD_SINGLES, /* each column is one element, of any kind */
 	METHOD_WHOLE,	/* one column is an input */
@@ -99,6 +100,8 @@ static Method
 choose_method(const Step *step, const TgInput *input, const TgMatch *match)
 {
 	bool is_number = step->source == SOURCE_READER && tg_reader_is_number(&step->reader);
+	bool is_integer = is_number && step->reader.element >= TG_ELEMENT_INT2 &&
+					  step->reader.element <= TG_ELEMENT_INT8;
 	bool is_text = step->source == SOURCE_READER && tg_reader_is_text(&step->reader);
 	bool may_be_number = is_number || step->source == SOURCE_JSON_VALUE;
 
@@ -110,6 +113,8 @@ choose_method(const Step *step, const TgInput *input, const TgMatch *match)
 		return METHOD_FLOAT32;
 	if (may_be_number && input->declared == TG_FLOAT64)
 		return METHOD_FLOAT64;
+	if (is_integer && input->declared == TG_INT64)
+		return input->type.dtype == TG_INT64 ? METHOD_INT64 : METHOD_FLOAT64;
 	return is_text && input->declared == TG_STRING ? METHOD_STRINGS : METHOD_SINGLES;
 }
 
@@ -235,7 +240,7 @@ tg_layout_packing(const TgLayout *layout, const int *offsets)
 
 	for (const Step *step = layout->steps; step < layout->steps + layout->nsteps; step++)
 	{
-		if (step->method > METHOD_FLOAT64 || step->source != SOURCE_READER)
+		if (step->method > METHOD_INT64 || step->source != SOURCE_READER)
 			return NULL;
 		for (int i = 0; i < step->count; i++)
 			features[count++] =
@@ -373,6 +378,26 @@ write_floats(const TgLayout *layout, const Step *step, char *const *inputs, TgDt
 }
 
 static TgRowState
+write_integers(const TgLayout *layout, const Step *step, char *const *inputs)
+{
+	int64 *integers = (int64 *) inputs[step->input] + step->element;
+
+	for (int i = 0; i < step->count; i++)
+	{
+		Datum value = layout->values[step->column + i];
+
+		if (layout->nulls[step->column + i])
+			return TG_ROW_VOID;
+		if (step->reader.element == TG_ELEMENT_INT8)
+			integers[i] = DatumGetInt64(value);
+		else
+			integers[i] = step->reader.element == TG_ELEMENT_INT4 ? DatumGetInt32(value)
+																  : DatumGetInt16(value);
+	}
+	return TG_ROW_COMPLETE;
+}
+
+static TgRowState
 write_strings(const TgLayout *layout, const Step *step, char *const *inputs)
 {
 	TgString *strings = (TgString *) inputs[step->input] + step->element;
@@ -466,6 +491,8 @@ write_step(const TgLayout *layout, Step *step, char *const *inputs)
 			return write_floats(layout, step, inputs, TG_FLOAT32);
 		case METHOD_FLOAT64:
 			return write_floats(layout, step, inputs, TG_FLOAT64);
+		case METHOD_INT64:
+			return write_integers(layout, step, inputs);
 		case METHOD_STRINGS:
 			return write_strings(layout, step, inputs);
 		case METHOD_SINGLES:

@@ -43,13 +43,6 @@ struct TgPacking
 	Move moves[FLEXIBLE_ARRAY_MEMBER];
 };
 
-/* X(element, C type) for those that need not go by way of float8, as any reading of a bigint does.
- */
-#define VECTOR_SOURCES(X)                                                                          \
-	X(TG_ELEMENT_FLOAT4, float4)                                                                   \
-	X(TG_ELEMENT_FLOAT8, float8) X(TG_ELEMENT_INT2, int16) X(TG_ELEMENT_INT4, int32)               \
-		X(TG_ELEMENT_BOOL, uint8)
-
 /* The last vector overlaps the one before, so that there is no tail. */
 #define DEFINE_COPY(source, target)                                                                \
 	static bool copy_##source##_to_##target(char *to, const char *from, int count)                 \
@@ -98,28 +91,51 @@ struct TgPacking
 		return found;                                                                              \
 	}
 
-#define DEFINE_ALL(element, source)                                                                \
+#define DEFINE_ALL(source)                                                                         \
 	DEFINE_COPY(source, float)                                                                     \
 	DEFINE_COPY(source, double) DEFINE_PICK(source, float) DEFINE_PICK(source, double)
-VECTOR_SOURCES(DEFINE_ALL)
+DEFINE_ALL(float4)
+DEFINE_ALL(float8)
+DEFINE_ALL(uint8)
+DEFINE_ALL(int16)
+DEFINE_ALL(int32)
+
+/* A bigint goes by way of float8, as it does wherever it is read. */
 DEFINE_PICK(int64, float)
 DEFINE_PICK(int64, double)
 
-/* To float32, and to float64. */
-static const Conversion conversions[TG_ELEMENT_ANY + 1][2] = {
-	[TG_ELEMENT_INT8] = {{NULL, pick_int64_to_float, sizeof(int64)},
-						 {NULL, pick_int64_to_double, sizeof(int64)}},
-#define ENTRY(element, source)                                                                     \
-	[element] = {{copy_##source##_to_float, pick_##source##_to_float, sizeof(source)},             \
-				 {copy_##source##_to_double, pick_##source##_to_double, sizeof(source)}},
-	VECTOR_SOURCES(ENTRY)
-#undef ENTRY
+#define DEFINE_INTEGER_PICK(source)                                                                \
+	static bool pick_##source##_to_int64(char *const *inputs, const char *data,                    \
+										 const TgPacked *features, int count)                      \
+	{                                                                                              \
+		for (const TgPacked *next = features; next < features + count; next++)                     \
+			((int64 *) inputs[next->input])[next->element] =                                       \
+				*(const source *) (data + next->offset);                                           \
+		return false;                                                                              \
+	}
+DEFINE_INTEGER_PICK(int16)
+DEFINE_INTEGER_PICK(int32)
+DEFINE_INTEGER_PICK(int64)
+
+/* For each source: to float32, to float64 and to int64. */
+/* clang-format off */
+#define TO_FLOAT(source, target) \
+	{copy_##source##_to_##target, pick_##source##_to_##target, sizeof(source)}
+#define PICKED(source, target) {NULL, pick_##source##_to_##target, sizeof(source)}
+static const Conversion conversions[TG_ELEMENT_ANY + 1][3] = {
+	[TG_ELEMENT_FLOAT4] = {TO_FLOAT(float4, float), TO_FLOAT(float4, double)},
+	[TG_ELEMENT_FLOAT8] = {TO_FLOAT(float8, float), TO_FLOAT(float8, double)},
+	[TG_ELEMENT_BOOL] = {TO_FLOAT(uint8, float), TO_FLOAT(uint8, double)},
+	[TG_ELEMENT_INT2] = {TO_FLOAT(int16, float), TO_FLOAT(int16, double), PICKED(int16, int64)},
+	[TG_ELEMENT_INT4] = {TO_FLOAT(int32, float), TO_FLOAT(int32, double), PICKED(int32, int64)},
+	[TG_ELEMENT_INT8] = {PICKED(int64, float), PICKED(int64, double), PICKED(int64, int64)},
 };
+/* clang-format on */
 
 static const Conversion *
 conversion_of(TgElement source, TgDtype dtype)
 {
-	return &conversions[source][dtype == TG_FLOAT64];
+	return &conversions[source][dtype == TG_INT64 ? 2 : dtype == TG_FLOAT64];
 }
 
 /* How many features lie side by side, in both the tuple and the input, from the first on. */

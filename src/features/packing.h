@@ -9,7 +9,7 @@
 #include "features/binding.h"
 #include "features/reader.h"
 
-/* A feature in a tuple, and the element of a float input that it is for. */
+/* A feature in a tuple, and the element of a float or int64 input that it is for. */
 typedef struct TgPacked
 {
 	int offset; /* -1 if it has no fixed one */

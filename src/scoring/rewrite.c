@@ -26,7 +26,7 @@ typedef struct Rewrite
 {
 	TgStatement statement;
 
-	/* For each subplan: whether a CteScan reads it, and what all of those that do demand. */
+	/* For each subplan: whether a CteScan reads it, and the least that its readers demand. */
 	bool *scanned;
 	TgDemand *demands;
 } Rewrite;
@@ -112,6 +112,9 @@ rewrite_plan(Rewrite *rewrite, Plan *plan, TgDemand demand)
 		note_unknown_scans(rewrite);
 		return plan;
 	}
+	foreach(cell, plan->initPlan)
+		if (lfirst_node(SubPlan, cell)->subLinkType == ARRAY_SUBLINK)
+			rewrite->demands[lfirst_node(SubPlan, cell)->plan_id - 1] = every_row;
 	if (demand.all && (split = tg_split_plan(&rewrite->statement, plan, &demand)) != NULL)
 	{
 		split->lefttree = rewrite_plan(rewrite, split->lefttree, demand);
