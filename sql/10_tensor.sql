@@ -119,10 +119,12 @@ CREATE OPERATOR CLASS tgraph.tensor_ops DEFAULT FOR TYPE tensor USING btree AS
 	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
 	FUNCTION 1 tgraph.tensor_cmp(tensor, tensor);
 COMMENT ON OPERATOR CLASS tgraph.tensor_ops USING btree IS 'by element type, shape and elements';
+COMMENT ON OPERATOR FAMILY tgraph.tensor_ops USING btree IS 'by element type, shape and elements';
 CREATE OPERATOR CLASS tgraph.tensor_ops DEFAULT FOR TYPE tensor USING hash AS
 	OPERATOR 1 =,
 	FUNCTION 1 tgraph.tensor_hash(tensor), FUNCTION 2 tgraph.tensor_hash_extended(tensor, bigint);
 COMMENT ON OPERATOR CLASS tgraph.tensor_ops USING hash IS 'by element type, shape and elements';
+COMMENT ON OPERATOR FAMILY tgraph.tensor_ops USING hash IS 'by element type, shape and elements';
 
 -- Casts. Those to tensor see the type modifier, so they convert straight to its element type.
 DO $$
