@@ -54,6 +54,13 @@ src/kernels/simd/%.$(1).o: src/kernels/simd/%.c
 endef
 $(foreach isa,$(ISAS),$(eval $(call simd_rule,$(isa))))
 
+# Objects are built again for another server, or when a library comes or goes.
+CONFIGURATION = $(VERSION) $(includedir_server) $(FOUND)
+$(OBJS): build/configuration
+build/configuration: FORCE
+	@mkdir -p build && echo '$(CONFIGURATION)' | cmp -s - $@ || echo '$(CONFIGURATION)' > $@
+.PHONY: FORCE
+
 $(DATA_built): $(sort $(wildcard sql/*.sql))
 	cat $^ > $@
 

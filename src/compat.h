@@ -13,6 +13,12 @@
 #include "varatt.h"
 #endif
 
+/* Split from commands/explain.h. */
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
 /* PostgreSQL's own spelling changed its name and its place in 18. */
 #define TG_NORETURN __attribute__((noreturn))
 
@@ -66,14 +72,10 @@
 #if PG_VERSION_NUM >= 180000
 #define TG_EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
 #define TG_EXECUTOR_RUN_ARGUMENTS query, direction, count
-#define TG_EXPLAIN_FORMAT_H "commands/explain_format.h"
-#define TG_EXPLAIN_STATE_H "commands/explain_state.h"
 #else
 #define TG_EXECUTOR_RUN_PARAMETERS                                                                 \
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define TG_EXECUTOR_RUN_ARGUMENTS query, direction, count, once
-#define TG_EXPLAIN_FORMAT_H "commands/explain.h"
-#define TG_EXPLAIN_STATE_H "commands/explain.h"
 #endif
 
 #endif /* TG_COMPAT_H */

@@ -10,7 +10,7 @@ TAP = $(wildcard test/t/*.pl)
 BENCH = $(filter-out harness hub,$(basename $(notdir $(wildcard test/bench/*.py))))
 CONFORMANCE = $(filter-out _%,$(basename $(notdir $(wildcard test/conformance/*.py))))
 
-.PHONY: demo test lint print-lint-flags unit tap bench conformance dist deb
+.PHONY: demo test lint print-lint-flags unit unit-aarch64 tap clients bench conformance dist deb
 
 # Installs what is missing, and gives the command after it the PostgreSQL to use.
 SET_UP = PG_CONFIG=$$(test/set-up) && export PG_CONFIG &&
@@ -40,6 +40,30 @@ build/unit/%: test/unit/%.c $(KERNEL_OBJS)
 
 unit: $(UNIT_TESTS)
 	prove --exec '' $^
+
+# The generic kernels on another architecture, under emulation.
+ARM_CC = aarch64-linux-gnu-gcc -O2 -Wall -Werror $(PG_CFLAGS) -Isrc -DTG_SIMD_ISA=generic
+ARM_KERNEL_OBJS = $(patsubst %.c,build/aarch64/%.o,$(wildcard src/kernels/*.c) $(SIMD_SOURCES))
+ARM_UNIT_TESTS = $(UNIT_TESTS:build/%=build/aarch64/%)
+
+build/aarch64/%.o: %.c
+	@mkdir -p $(@D)
+	$(ARM_CC) -c -o $@ $<
+
+$(ARM_UNIT_TESTS): build/aarch64/%: test/%.c $(ARM_KERNEL_OBJS)
+	@mkdir -p $(@D)
+	$(ARM_CC) -o $@ $< $(ARM_KERNEL_OBJS) -lm
+
+-include $(ARM_KERNEL_OBJS:.o=.d)
+
+unit-aarch64:
+	@test/install-packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	@$(MAKE) -s $(ARM_UNIT_TESTS)
+	prove --exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' $(ARM_UNIT_TESTS)
+
+clients:
+	@test/install-packages pgbouncer python3-psycopg default-jdk-headless libpostgresql-jdbc-java
+	@$(MAKE) -s tap TAP=test/clients/applications.pl
 
 tap:
 	@$(SET_UP) test/with-postgres test/run-tap $(TAP)

@@ -12,6 +12,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -23,9 +24,6 @@
 #include "utils/ruleutils.h"
 
 #include "compat.h"
-#include TG_EXPLAIN_FORMAT_H
-#include TG_EXPLAIN_STATE_H
-
 #include "scoring/calls.h"
 #include "scoring/feed.h"
 #include "scoring/node.h"

@@ -12,4 +12,4 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-tgraph_example.o: $(wildcard ../../src/ops/tgraph_plugin.h)
+tgraph_example.o: $(wildcard ../../src/ops/tgraph_plugin.h ../../build/configuration)
