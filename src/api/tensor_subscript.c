@@ -27,7 +27,7 @@
 
 typedef struct Selection
 {
-	int naxes;
+	int64 naxes; /* wide, so that there is no padding to compare */
 	int64 starts[TG_MAX_RANK];
 	int64 ends[TG_MAX_RANK];
 	TgType result;

@@ -119,7 +119,7 @@ static const TgFile *
 load(TgFileSet *files, const char *path, const char *location)
 {
 	/* Opening a named pipe would otherwise wait for a writer. */
-	int descriptor = OpenTransientFile(location, O_RDONLY | O_NONBLOCK | PG_BINARY);
+	int descriptor = OpenTransientFile(location, O_RDONLY | O_NONBLOCK);
 	struct stat status;
 	size_t size = 0;
 	char *bytes;

@@ -308,7 +308,7 @@ draw_sample(Planter *planter)
 static int64
 usual_min_leaf(const TgTraining *training, int ntrees, int64 rows)
 {
-	double bytes = Min(tg_work_mem * 1024.0, TG_MAX_MODEL_BYTES / 2);
+	double bytes = Min(tg_work_mem * 1024.0, TG_MAX_MODEL_BYTES / 2.0);
 	double leaves = bytes / ntrees / (LEAF_BYTES + 2 * training->noutputs * sizeof(double));
 
 	return 1 + (int64) Min(rows / (2 * Min(leaves, USUAL_LEAVES)), rows / 8.0);

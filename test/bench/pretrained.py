@@ -58,7 +58,7 @@ def peer_on_texts(folder: Path, rows: list[tuple[str, ...]]) -> tuple[float, np.
 
 def peer_on_photos(photos: list[bytes]) -> tuple[float, np.ndarray]:
     session = session_of(hub.image_classifier())
-    mean, deviation = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+    mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
     def run(photo: bytes) -> Any:
         image = Image.open(io.BytesIO(photo))

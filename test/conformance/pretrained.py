@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Sequence
 
 from bench import harness, hub  # isort: skip
 
@@ -26,7 +27,7 @@ def check(name: str, call: str, expected: np.ndarray, tolerance: float) -> None:
     print(f"{name}: the largest difference is {error:.1e}, and may be {tolerance:.0e}")
 
 
-def logits(name: str, rows: list[tuple[str, ...]]) -> torch.Tensor:
+def logits(name: str, rows: Sequence[tuple[str, ...]]) -> torch.Tensor:
     model, tokenizer = hub.classifier(name), transformers.AutoTokenizer.from_pretrained(name)
     with torch.no_grad():
         return torch.cat(

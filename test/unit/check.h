@@ -13,8 +13,7 @@
 static int checks_run;
 static int checks_failed;
 
-static inline void __attribute__((format(printf, 2, 3)))
-check(bool passed, const char *format, ...)
+static inline void __attribute__((format(printf, 2, 3))) check(bool passed, const char *format, ...)
 {
 	va_list arguments;
 

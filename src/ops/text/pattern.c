@@ -160,7 +160,7 @@ take_part(Parser *parser)
 		else if (strchr("xuU", character) != NULL)
 			character = take_code(parser, character == 'x' ? 2 : character == 'u' ? 4 : 8);
 		else if (strchr(controls, character) != NULL)
-			character = strchr(controls, character)[1];
+			character = (unsigned char) strchr(controls, character)[1];
 		else
 			refuse(parser);
 	}
