@@ -163,8 +163,6 @@ unpack_row(TgBinding *binding, Datum value)
 		binding->row = CreateTupleDescCopyConstr(row);
 		ReleaseTupleDesc(row);
 		columns = tg_columns_of_row(binding->row);
-		if (type == RECORDOID && tg_columns_are_anonymous(&columns))
-			columns.names = NULL;
 		end_layout(binding, CONTENT_ROW, &columns, previous);
 	}
 	heap_deform_tuple(&tuple, binding->row, binding->values, binding->nulls);

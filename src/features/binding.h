@@ -12,6 +12,14 @@
 
 #include "features/signature.h"
 
+/* What the values were taken out of, where that bears on how they are matched. */
+typedef enum TgHolder
+{
+	TG_HOLDER_OTHER,
+	TG_HOLDER_RECORD, /* a row of no named type, whose names ROW(...) may have made up */
+	TG_HOLDER_ARRAY
+} TgHolder;
+
 /*
  * The values that each row will come as. With names they are matched by name. Without, they are
  * the arguments of predict: one row, JSON object, tensor or literal, or else values by position.
@@ -21,6 +29,7 @@ typedef struct TgColumns
 	int count;
 	Oid *types;			/* InvalidOid for a dropped column */
 	const char **names; /* in the database's encoding; may be NULL */
+	TgHolder holder;
 } TgColumns;
 
 /* A copy in the current memory context. */
@@ -29,9 +38,6 @@ extern bool tg_columns_equal(const TgColumns *a, const TgColumns *b);
 
 /* A row type's columns, by attribute number. The names point into the descriptor. */
 extern TgColumns tg_columns_of_row(TupleDesc row);
-
-/* Whether the names are those that ROW(...) makes up, so that its values go by position. */
-extern bool tg_columns_are_anonymous(const TgColumns *columns);
 
 /* A call's arguments from first on. */
 extern TgColumns tg_columns_of_call(FunctionCallInfo fcinfo, int first);

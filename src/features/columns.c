@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
+#include "catalog/pg_type.h"
 
 #include "features/binding.h"
 
@@ -21,6 +21,7 @@ tg_columns_copy(const TgColumns *columns)
 {
 	TgColumns copy = allocate_columns(columns->count, columns->names != NULL);
 
+	copy.holder = columns->holder;
 	memcpy(copy.types, columns->types, sizeof(Oid) * copy.count);
 	for (int i = 0; copy.names != NULL && i < copy.count; i++)
 		copy.names[i] = pstrdup(columns->names[i]);
@@ -30,7 +31,8 @@ tg_columns_copy(const TgColumns *columns)
 bool
 tg_columns_equal(const TgColumns *a, const TgColumns *b)
 {
-	if (a->count != b->count || (a->names == NULL) != (b->names == NULL) ||
+	if (a->count != b->count || a->holder != b->holder ||
+		(a->names == NULL) != (b->names == NULL) ||
 		memcmp(a->types, b->types, sizeof(Oid) * a->count) != 0)
 		return false;
 	for (int i = 0; a->names != NULL && i < a->count; i++)
@@ -44,6 +46,8 @@ tg_columns_of_row(TupleDesc row)
 {
 	TgColumns columns = allocate_columns(row->natts, true);
 
+	if (row->tdtypeid == RECORDOID)
+		columns.holder = TG_HOLDER_RECORD;
 	for (int i = 0; i < row->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(row, i);
@@ -52,20 +56,6 @@ tg_columns_of_row(TupleDesc row)
 		columns.names[i] = NameStr(attribute->attname);
 	}
 	return columns;
-}
-
-bool
-tg_columns_are_anonymous(const TgColumns *columns)
-{
-	char made_up[1 + MAXINT8LEN + 1] = {'f'};
-
-	for (int i = 0; i < columns->count; i++)
-	{
-		pg_ltoa(i + 1, made_up + 1);
-		if (strcmp(columns->names[i], made_up) != 0)
-			return false;
-	}
-	return true;
 }
 
 TgColumns

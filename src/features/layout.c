@@ -201,9 +201,7 @@ tg_layout_create(const TgSignature *signature, const TgColumns *columns)
 	TgLayout *layout = palloc0(sizeof(TgLayout));
 	bool *single = find_single_columns(columns);
 	int count;
-	TgMatch *matches = columns->names != NULL
-						   ? tg_match_by_name(signature, columns, single, &count)
-						   : tg_match_by_position(signature, columns->count, single, &count);
+	TgMatch *matches = tg_match_columns(signature, columns, single, &count);
 
 	layout->signature = signature;
 	layout->steps = palloc(sizeof(Step) * count);

@@ -12,6 +12,7 @@
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/formatting.h"
 
 #include "features/match.h"
@@ -183,9 +184,9 @@ match_features(Matcher *matcher, const TgInput *input, int index, TgMatch *match
 	return NULL;
 }
 
-TgMatch *
-tg_match_by_name(const TgSignature *signature, const TgColumns *columns, const bool *single,
-				 int *count)
+static TgMatch *
+match_by_name(const TgSignature *signature, const TgColumns *columns, const bool *single,
+			  int *count)
 {
 	Matcher matcher = {.columns = columns, .claimed_by = palloc0(sizeof(char *) * columns->count)};
 	int64 most = signature->ninputs;
@@ -244,8 +245,8 @@ tg_match_wrong_count(const TgSignature *signature, int64 found)
 			errdetail("The model takes %s.", listed > 0 ? list.data : "no input"));
 }
 
-TgMatch *
-tg_match_by_position(const TgSignature *signature, int ncolumns, const bool *single, int *count)
+static TgMatch *
+match_by_position(const TgSignature *signature, int ncolumns, const bool *single, int *count)
 {
 	TgMatch *matches = palloc(sizeof(TgMatch) * ncolumns);
 	int column = 0;
@@ -276,4 +277,77 @@ tg_match_by_position(const TgSignature *signature, int ncolumns, const bool *sin
 	if (column < ncolumns)
 		tg_match_wrong_count(signature, ncolumns);
 	return matches;
+}
+
+static bool
+may_be_anonymous(const TgColumns *columns)
+{
+	char made_up[1 + MAXINT8LEN + 1] = {'f'};
+
+	if (columns->holder != TG_HOLDER_RECORD)
+		return false;
+	for (int i = 0; i < columns->count; i++)
+	{
+		pg_ltoa(i + 1, made_up + 1);
+		if (strcmp(columns->names[i], made_up) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* The columns (int) that the model's names would lead to. NIL if one leads to none. */
+static List *
+follow_names(const TgSignature *signature, const TgColumns *columns)
+{
+	Matcher matcher = {.columns = columns};
+	List *found = NIL;
+
+	matcher.exact = index_columns(&matcher, false);
+	for (const TgInput *input = signature->inputs; input < signature->inputs + signature->ninputs;
+		 input++)
+		for (int i = 0; i < (input->features != NULL ? input->count : 1); i++)
+		{
+			found = lappend_int(
+				found,
+				find_column(&matcher, input->features != NULL ? input->features[i] : input->name));
+			if (llast_int(found) == NO_COLUMN)
+				return NIL;
+		}
+	return found;
+}
+
+/* ROW(a, b) cannot be told from a subquery whose columns are called f1 and f2. */
+static bool
+goes_by_name(const TgSignature *signature, const TgColumns *columns)
+{
+	List *found;
+	ListCell *cell;
+
+	if (columns->names == NULL || !may_be_anonymous(columns))
+		return columns->names != NULL;
+	found = follow_names(signature, columns);
+	if (found != NIL && signature->count >= 0 && columns->count != signature->count &&
+		columns->count != signature->ninputs)
+		return true;
+	foreach(cell, found)
+		if (lfirst_int(cell) != foreach_current_index(cell))
+			ereport(
+				ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+				errmsg("the row could be matched by name or by position"),
+				errdetail(
+					"Its columns have the names that ROW(...) gives, and the model takes those in another order."),
+				errhint("Pass the values separately, or add a column of another name to the row."));
+	return false;
+}
+
+TgMatch *
+tg_match_columns(const TgSignature *signature, const TgColumns *columns, const bool *single,
+				 int *count)
+{
+	/* An array is shared out among several inputs only if their lengths are known. */
+	if (columns->holder == TG_HOLDER_ARRAY && signature->ninputs > 1 && signature->count < 0)
+		tg_match_wrong_count(signature, 1);
+	return goes_by_name(signature, columns)
+			   ? match_by_name(signature, columns, single, count)
+			   : match_by_position(signature, columns->count, single, count);
 }

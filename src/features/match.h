@@ -23,13 +23,11 @@ typedef struct TgMatch
 } TgMatch;
 
 /*
- * Both cover every input, in order, or raise an error. single says which columns hold one value
+ * Covers every input, in order, or raises an error. single says which columns hold one value
  * and not a tensor.
  */
-extern TgMatch *tg_match_by_name(const TgSignature *signature, const TgColumns *columns,
+extern TgMatch *tg_match_columns(const TgSignature *signature, const TgColumns *columns,
 								 const bool *single, int *count);
-extern TgMatch *tg_match_by_position(const TgSignature *signature, int ncolumns, const bool *single,
-									 int *count);
 
 /* Raises the error for this many values, where the model takes another number. */
 extern TG_NORETURN void tg_match_wrong_count(const TgSignature *signature, int64 found);

@@ -128,16 +128,12 @@ static TgColumns
 columns_of_row_expression(const RowExpr *row)
 {
 	TupleDesc descriptor;
-	TgColumns columns;
 
 	if (row->row_typeid != RECORDOID)
 		return columns_of_type(row->row_typeid);
 	descriptor = ExecTypeFromExprList(row->args);
 	ExecTypeSetColNames(descriptor, row->colnames);
-	columns = tg_columns_of_row(descriptor);
-	if (tg_columns_are_anonymous(&columns))
-		columns.names = NULL;
-	return columns;
+	return tg_columns_of_row(descriptor);
 }
 
 static void
@@ -191,6 +187,8 @@ describe_features(TgFeed *feed, const List *features)
 		feed->columns = columns_of_row_expression((const RowExpr *) lone);
 	else
 		feed->columns = columns_of_values(features);
+	if (lone != NULL && IsA(lone, ArrayExpr))
+		feed->columns.holder = TG_HOLDER_ARRAY;
 
 	count = feed->columns.count + 1;
 	feed->sources = palloc(sizeof(Source) * count);

@@ -208,6 +208,10 @@ EXPLAIN (COSTS OFF) SELECT sum(predict('batch.heavy', id)) FROM numbers;
 EXPLAIN (COSTS OFF) SELECT sum(predict('batch.m', id, id)) FROM numbers;
 SET max_parallel_workers_per_gather = 0;
 
+-- An ARRAY that the node takes apart is still one feature.
+SELECT tgraph.save('batch.open', tgraph.define(E'input x: float32[n, m]\ninput w: float32[n, 1]\noutput y = x * w'));
+SELECT predict_tensor('batch.open', ARRAY[a, b]) FROM t;
+
 -- Memory does not grow with the rows, nor with the statements that a function runs.
 CREATE FUNCTION memory(anything float8) RETURNS numeric LANGUAGE sql
     AS $$ SELECT sum(total_bytes) FROM pg_backend_memory_contexts $$;

@@ -46,6 +46,12 @@ SELECT predict('predict.digits', j) AS keys_change
 FROM (VALUES ('{"b":2,"c":3,"lengthcm":1}'::jsonb), ('{"b":5,"C":6,"lengthcm":4}'), ('[7,8,9]'),
              ('{"a":0,"b":1,"c":1,"lengthcm":1}'), ('null'), (NULL)) v (j);
 
+-- ROW(...) calls its columns f1, f2 and so on, and so may a subquery and a model.
+SELECT predict(named(:'digits', '{"features": ["f4", "f1", "f2"]}'), s) AS by_name,
+       predict(named(:'digits', '{"features": ["f1", "f2", "f3"]}'), ROW(f3, f2, f1)) AS by_position
+FROM (SELECT 1 AS f1, 2 AS f2, 3 AS f3, 4 AS f4) s;
+SELECT predict(named(:'digits', '{"features": ["f3", "f1", "f2"]}'), s) FROM (SELECT 1 AS f1, 2 AS f2, 3 AS f3) s;
+
 PREPARE one_parameter AS SELECT predict('predict.digits', $1);
 EXECUTE one_parameter('{"b": 2, "c": 3, "length_cm": 1}');
 EXECUTE one_parameter('[4, 5, 6]');
