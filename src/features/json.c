@@ -140,6 +140,28 @@ read_flat_numbers(JsonbContainer *array, const TgReader *numerics, TgTensor *ten
 	return true;
 }
 
+/* The same for strings, whose text form has no null. */
+static bool
+read_flat_strings(JsonbContainer *array, TgTensor *tensor)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(array);
+	JsonbValue element;
+	TgString *next = tg_memory_allocate(sizeof(TgString) * JsonContainerSize(array));
+
+	*tensor = (TgTensor){TG_TYPE(TG_STRING, JsonContainerSize(array)), next};
+	JsonbIteratorNext(&iterator, &element, true);
+	while (JsonbIteratorNext(&iterator, &element, true) == WJB_ELEM)
+	{
+		if (element.type == jbvString)
+			*next++ = tg_string_from_server(element.val.string.val, element.val.string.len);
+		else if (element.type == jbvNull)
+			*next++ = TG_NULL_STRING;
+		else
+			return false;
+	}
+	return true;
+}
+
 bool
 tg_json_read(const JsonbValue *value, TgDtype wanted, TgTensor *tensor)
 {
@@ -164,7 +186,8 @@ tg_json_read(const JsonbValue *value, TgDtype wanted, TgTensor *tensor)
 		default:
 			if (!JsonContainerIsArray(value->val.binary.data))
 				return false;
-			if (!read_flat_numbers(value->val.binary.data, &numerics, tensor))
+			if (!(wanted == TG_STRING && read_flat_strings(value->val.binary.data, tensor)) &&
+				!read_flat_numbers(value->val.binary.data, &numerics, tensor))
 				*tensor = tg_literal_read_tensor(
 					JsonbToCString(NULL, value->val.binary.data, value->val.binary.len), wanted);
 			return true;

@@ -322,7 +322,7 @@ write_single(const TgLayout *layout, const Step *step, int i, char *const *input
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s takes one value, found shape %s", tg_target_name(&target),
 					   tg_shape_text(&tensor.type)));
-	return tg_target_store(&target, &tensor, 0);
+	return tg_target_store(&target, &tensor, 0, layout->signature->null_string);
 }
 
 static double
@@ -435,7 +435,7 @@ write_new_whole(const TgLayout *layout, Step *step, char *const *inputs)
 	TgType type;
 
 	if (target.input->count < 0)
-		return tg_target_store(&target, &step->whole, 0);
+		return tg_target_store(&target, &step->whole, 0, layout->signature->null_string);
 	if (moulded)
 		value = PointerGetDatum(PG_DETOAST_DATUM(value));
 	if (isnull || !read_value(step, value, &target, &tensor))
@@ -443,7 +443,7 @@ write_new_whole(const TgLayout *layout, Step *step, char *const *inputs)
 	fit_input(layout, target.input, &tensor.type, &type);
 	if (moulded)
 		tg_mould_take(&step->mould, (struct varlena *) DatumGetPointer(value), &tensor, type.dtype);
-	return tg_target_store(&target, &tensor, 0);
+	return tg_target_store(&target, &tensor, 0, layout->signature->null_string);
 }
 
 static TgRowState
@@ -474,7 +474,8 @@ write_all(const TgLayout *layout, const Step *step, char *const *inputs)
 	for (int i = 0; i < signature->ninputs; i++)
 	{
 		target = (TgTarget){&signature->inputs[i], 0, signature->inputs[i].count, inputs[i]};
-		state = tg_row_state_worse(state, tg_target_store(&target, &tensor, from));
+		state = tg_row_state_worse(state,
+								   tg_target_store(&target, &tensor, from, signature->null_string));
 		from += target.count;
 	}
 	return state;

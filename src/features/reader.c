@@ -26,6 +26,8 @@
 /* From 1970, where extract(epoch) counts from, to PostgreSQL's own zero. */
 #define EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
 
+const char tg_null_string_bytes[] = "";
+
 /* pgvector's stored form. */
 typedef struct Vector
 {
@@ -268,7 +270,7 @@ read_array(const TgReader *reader, Datum value)
 		Datum element = array_iter_next(&iterator, &isnull, i, length, by_value, alignment);
 
 		if (is_text)
-			((TgString *) tensor.data)[i] = isnull ? (TgString){0} : tg_read_text(reader, element);
+			((TgString *) tensor.data)[i] = isnull ? TG_NULL_STRING : tg_read_text(reader, element);
 		else
 			((double *) tensor.data)[i] = isnull ? NAN : tg_read_number(reader, element);
 	}

@@ -72,9 +72,13 @@ extern double tg_read_number(const TgReader *reader, Datum value);
 /* UTF-8, without the padding of char(n); a bytea's bytes as they are. */
 extern TgString tg_read_text(const TgReader *reader, Datum value);
 
+/* An empty string that its address tells from any other. */
+extern const char tg_null_string_bytes[];
+#define TG_NULL_STRING ((TgString){tg_null_string_bytes, 0})
+
 /*
  * Any value, a single one as rank 0. The element type is whichever holds the values exactly, so
- * read them with tg_tensor_get_double. An array's NULL is NaN, or the empty string.
+ * read them with tg_tensor_get_double. An array's NULL is NaN, or TG_NULL_STRING.
  */
 extern TgTensor tg_read_tensor(const TgReader *reader, Datum value);
 

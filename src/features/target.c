@@ -9,6 +9,7 @@
 
 #include <math.h>
 
+#include "features/reader.h"
 #include "features/target.h"
 #include "kernels/map.h"
 #include "kernels/nan.h"
@@ -98,8 +99,23 @@ store_integers(const TgTarget *target, char *elements, const TgTensor *tensor, i
 	return state;
 }
 
+static TgRowState
+store_strings(TgString *elements, const TgString *given, int64 count, const TgString *null_string)
+{
+	for (int64 i = 0; i < count; i++)
+	{
+		const TgString *string = given[i].bytes == tg_null_string_bytes ? null_string : &given[i];
+
+		if (string == NULL)
+			return TG_ROW_VOID;
+		elements[i] = *string;
+	}
+	return TG_ROW_COMPLETE;
+}
+
 TgRowState
-tg_target_store(const TgTarget *target, const TgTensor *tensor, int64 from)
+tg_target_store(const TgTarget *target, const TgTensor *tensor, int64 from,
+				const TgString *null_string)
 {
 	TgDtype source = tensor->type.dtype;
 	TgDtype dtype = target->input->type.dtype;
@@ -112,6 +128,9 @@ tg_target_store(const TgTarget *target, const TgTensor *tensor, int64 from)
 		tg_target_refuse(target, source == TG_STRING  ? "text"
 								 : target->count == 1 ? "a number"
 													  : "numbers");
+	if (dtype == TG_STRING)
+		return store_strings((TgString *) elements, (const TgString *) given, target->count,
+							 null_string);
 	if (source == dtype && dtype == target->input->declared)
 		memcpy(elements, given, target->count * tg_dtype_size(dtype));
 	else if (tg_dtype_is_float(target->input->declared))

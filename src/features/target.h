@@ -23,7 +23,8 @@ tg_row_state_worse(TgRowState a, TgRowState b)
 }
 
 /* Stores the tensor's elements from the given one on. Strings are not copied. */
-extern TgRowState tg_target_store(const TgTarget *target, const TgTensor *tensor, int64 from);
+extern TgRowState tg_target_store(const TgTarget *target, const TgTensor *tensor, int64 from,
+								  const TgString *null_string);
 
 /* Marks the elements as missing. */
 extern TgRowState tg_target_store_null(const TgTarget *target, const TgString *null_string);

@@ -156,6 +156,8 @@ SELECT predict_tensor('predict.echo', '{"s": 1}') AS literal, predict_tensor('pr
        predict_tensor('predict.echo', 'bad'::mood) AS enum, predict_tensor('predict.echo', 'raw'::bytea) AS bytea,
        predict_tensor('predict.echo', '{"s": "x"}'::jsonb) AS jsonb, predict_tensor('predict.echo', NULL::text) AS "null",
        predict_tensor('predict.echo', NULL::bytea) AS no_bytes;
+SELECT predict_tensor(pair, ARRAY['a', NULL]) AS "array", predict_tensor(pair, '["a", null]'::jsonb) AS jsonb
+FROM tgraph.define(E'input s: string[n, 2]\noutput y = identity(s)') pair;
 SELECT predict_tensor('predict.echo', 1);
 
 -- Inputs of several elements beside single ones, and lengths that each row decides.

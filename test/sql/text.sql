@@ -69,6 +69,9 @@ FROM sentence_folder, (VALUES
     ('{"tokenizer_config.json": {"model_max_length": 30}, "sentence_bert_config.json": {"max_seq_length": 9}}', '{}'),
     ('{"sentence_bert_config.json": {"max_seq_length": 9}}', '{"max_tokens": 5}')) settings (more, options);
 
+-- A NULL in an array is no more an empty text than a NULL alone is.
+SELECT predict_tensor('word_pieces', ARRAY['']) IS NULL AS empty, predict_tensor('word_pieces', ARRAY[NULL::text]) IS NULL AS missing;
+
 -- Refusals.
 SELECT predict('mood', 'a'::text, 'b'::text, 'c'::text);
 SELECT with_tokenizer(echo, jsonb_set(word_pieces, '{model,type}', '"Unigram"')) FROM parts;
