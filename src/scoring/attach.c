@@ -13,14 +13,17 @@
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "parser/parse_type.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "catalog/table.h"
 #include "model/options.h"
@@ -116,6 +119,17 @@ check_table(Relation table, TgMode mode, const List *family)
 	tg_trigger_key(table);
 }
 
+static bool
+type_is_not_null(Oid type)
+{
+	Type tuple = typeidType(type);
+	bool not_null = ((Form_pg_type) GETSTRUCT(tuple))->typnotnull;
+	Oid base = ((Form_pg_type) GETSTRUCT(tuple))->typbasetype;
+
+	ReleaseSysCache(tuple);
+	return not_null || (OidIsValid(base) && type_is_not_null(base));
+}
+
 /* For the score and the version column, in the table and in each partition. */
 static void
 check_written_column(Relation table, const char *name, TgMode mode)
@@ -127,7 +141,7 @@ check_written_column(Relation table, const char *name, TgMode mode)
 
 	if (column->attgenerated != '\0' || column->attidentity != '\0')
 		refuse(table, psprintf("Column \"%s\" is generated.", name), NULL);
-	if (column->attnotnull && mode == TG_MODE_STATEMENT)
+	if (mode == TG_MODE_STATEMENT && (column->attnotnull || type_is_not_null(column->atttypid)))
 		refuse(table,
 			   psprintf("Column \"%s\" is NOT NULL, and mode \"statement\" fills it after the row "
 						"is written.",

@@ -189,11 +189,26 @@ rewind_list(Rescore *job)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not rewind the rows to rescore"));
 }
 
+/* The triggers score every row, also where row security is forced on the owner. So does this. */
+static Portal
+open_listing(const Rescore *job)
+{
+	const char *sql = listing_sql(job);
+	Portal cursor;
+	int security;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(user, security | SECURITY_NOFORCE_RLS);
+	cursor = SPI_cursor_open_with_args(NULL, sql, 0, NULL, NULL, NULL, true, CURSOR_OPT_NO_SCROLL);
+	SetUserIdAndSecContext(user, security);
+	return cursor;
+}
+
 static void
 list_rows(Rescore *job)
 {
-	Portal cursor = SPI_cursor_open_with_args(NULL, listing_sql(job), 0, NULL, NULL, NULL, true,
-											  CURSOR_OPT_NO_SCROLL);
+	Portal cursor = open_listing(job);
 	uint64 count;
 
 	job->list = BufFileCreateTemp(true);
