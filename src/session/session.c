@@ -11,9 +11,16 @@
 
 #include "session/plan.h"
 
-/* Text needs a plan for each length of its tokens; recompiling one costs less than running it. */
+/* A model has a plan for each shape of its inputs, and for text each length is another shape. */
 #define MAX_PLANS 1024
 #define MAX_PLAN_BYTES ((size_t) 64 * 1024 * 1024)
+
+/*
+ * A plan that takes this many nanoseconds a row is compiled in a fraction of the time that it runs.
+ * Few of those are kept, so that a large model costs each backend little beside its shared weights.
+ */
+#define HEAVY_PLAN_COST 500000
+#define MAX_HEAVY_PLANS 3
 
 struct TgSession
 {
@@ -66,13 +73,16 @@ drop_old_plans(TgSession *session)
 	dlist_mutable_iter iter;
 	size_t bytes = 0;
 	int count = 0;
+	int heavy = 0;
 
 	dlist_foreach_modify(iter, &session->plans)
 	{
 		TgPlan *plan = dlist_container(TgPlan, link, iter.cur);
+		bool surplus = plan->cost > HEAVY_PLAN_COST && ++heavy >= MAX_HEAVY_PLANS;
 
 		bytes += MemoryContextMemAllocated(plan->context, true);
-		if ((++count >= MAX_PLANS || bytes > MAX_PLAN_BYTES) && dlist_is_empty(&plan->runners))
+		if ((++count >= MAX_PLANS || bytes > MAX_PLAN_BYTES || surplus) &&
+			dlist_is_empty(&plan->runners))
 		{
 			dlist_delete(&plan->link);
 			MemoryContextDelete(plan->context);

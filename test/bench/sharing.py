@@ -4,16 +4,18 @@ Memory is the connections' proportional set size, less PostgreSQL's shared buffe
 they held before. It reads /proc, so it needs Linux.
 """
 
-from bench import harness  # isort: skip
+from bench import harness, hub  # isort: skip
 
 import contextlib
 import statistics
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
+from tokenizers import Tokenizer
 
 CONNECTIONS = 20
 
@@ -49,45 +51,58 @@ def resident(pid: int | str) -> int:
     return (int(fields["Pss_Anon:"]) + int(fields["Pss_File:"])) * 1024
 
 
-def timed_score(db: harness.Connection, row: np.ndarray) -> tuple[float, Any]:
-    literal = str(row.tolist())
+def timed_score(db: harness.Connection, features: str) -> tuple[float, Any]:
     start = time.perf_counter()
-    answer = one(db, "SELECT predict_tensor('shared', %s::text)::real[]", literal)
+    answer = one(db, "SELECT predict_tensor('shared', %s::text)::real[]", features)
     return time.perf_counter() - start, answer
 
 
-def measure(db: harness.Connection, title: str, source: str, row: np.ndarray) -> list[object]:
-    db.execute("SELECT tgraph.save('shared', tgraph.define(%s))", (source,))
-    size = one(db, "SELECT size FROM tgraph.models WHERE name = 'shared'")
-    file = bytes(one(db, "SELECT tgraph.export('shared')"))
-
+def peer(file: bytes) -> tuple[float, onnxruntime.InferenceSession]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     start = time.perf_counter()
     session = onnxruntime.InferenceSession(file, options)
-    peer_load = time.perf_counter() - start
-    expected = session.run(None, {"x": row[None]})[0][0]
+    return time.perf_counter() - start, session
 
+
+def measure(
+    db: harness.Connection, title: str, rows: list[str], expected: Any, peer_load: float
+) -> list[object]:
+    """Each connection scores the first row alone, and then some of the others in one query."""
+    size = one(db, "SELECT size FROM tgraph.models WHERE name = 'shared'")
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(harness.connect()) for _ in range(CONNECTIONS)]
         before = sum(resident(client.info.backend_pid) for client in clients)
         extra = []
-        for client in clients:
-            first, answer = timed_score(client, row)
+        for number, client in enumerate(clients):
+            first, answer = timed_score(client, rows[0])
             np.testing.assert_allclose(answer, expected, atol=1e-4)
-            extra.append(first - min(timed_score(client, row)[0] for _ in range(3)))
+            extra.append(first - min(timed_score(client, rows[0])[0] for _ in range(3)))
+            query = "SELECT count(predict_tensor('shared', x)) FROM unnest(%s::text[]) x"
+            client.execute(query, [rows[1 + number :: CONNECTIONS]])
         held = sum(resident(client.info.backend_pid) for client in clients) - before
     db.execute("SELECT tgraph.drop_model('shared')")
     later = statistics.median(extra[1:])
-    return [
-        title,
-        size / 1e6,
-        held / size,
-        extra[0] * 1e3,
-        later * 1e3,
-        peer_load * 1e3,
-        peer_load / later,
-    ]
+    times = [extra[0] * 1e3, later * 1e3, peer_load * 1e3, peer_load / later]
+    return [title, size / 1e6, held / size, *times]
+
+
+def measure_all(db: harness.Connection) -> Iterator[list[object]]:
+    for title, (source, row) in MODELS.items():
+        db.execute("SELECT tgraph.save('shared', tgraph.define(%s))", (source,))
+        load, session = peer(bytes(one(db, "SELECT tgraph.export('shared')")))
+        expected = session.run(None, {"x": row[None]})[0][0]
+        yield measure(db, title, [str(row.tolist())], expected, load)
+
+    hub.save(db, "shared", hub.embedder(), {"pooling": "cls"})
+    load, session = peer((hub.embedder() / "onnx/model.onnx").read_bytes())
+    texts = hub.sentences(600)
+    tokenizer = Tokenizer.from_file(str(hub.embedder() / "tokenizer.json"))
+    tokenizer.no_padding()
+    ids = np.array([tokenizer.encode(texts[0]).ids])
+    feeds = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+    expected = session.run(None, feeds)[0][0, 0]
+    yield measure(db, "all-MiniLM-L6-v2, 30 texts each", texts, expected, load)
 
 
 def main() -> None:
@@ -103,7 +118,7 @@ def main() -> None:
                 "ONNX Runtime's load",
                 "Ratio",
             ],
-            (measure(db, title, *model) for title, model in MODELS.items()),
+            measure_all(db),
         )
 
 
