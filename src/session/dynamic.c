@@ -8,6 +8,10 @@
  */
 #include "postgres.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -253,6 +257,12 @@ tg_dynamic_run(TgRunner *runner, int rows, const bool *missing, bool *lost)
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(runner->arena);
+
+#ifdef __GLIBC__
+	/* The rest's plans and buffers leave megabytes of holes, which an idle backend would keep. */
+	if (tg_plan_is_heavy(plan))
+		malloc_trim(0);
+#endif
 }
 
 TgTensor

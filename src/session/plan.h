@@ -82,6 +82,13 @@ struct TgRunner
 	struct TgDynamicRun *dynamic;
 };
 
+/* Whether a row takes so long that compiling the plan again would hardly show. */
+static inline bool
+tg_plan_is_heavy(const TgPlan *plan)
+{
+	return plan->cost > 500000;
+}
+
 /* compile.c: fills in a new plan, in the current context. */
 extern void tg_plan_compile(TgPlan *plan, const TgGraph *graph, const TgRequest *request,
 							TgStore *store);

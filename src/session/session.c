@@ -15,12 +15,8 @@
 #define MAX_PLANS 1024
 #define MAX_PLAN_BYTES ((size_t) 64 * 1024 * 1024)
 
-/*
- * A plan that takes this many nanoseconds a row is compiled in a fraction of the time that it runs.
- * Few of those are kept, so that a large model costs each backend little beside its shared weights.
- */
-#define HEAVY_PLAN_COST 500000
-#define MAX_HEAVY_PLANS 3
+/* Few heavy ones are kept, so that a large model costs each backend little beside its weights. */
+#define MAX_HEAVY_PLANS 2
 
 struct TgSession
 {
@@ -78,7 +74,7 @@ drop_old_plans(TgSession *session)
 	dlist_foreach_modify(iter, &session->plans)
 	{
 		TgPlan *plan = dlist_container(TgPlan, link, iter.cur);
-		bool surplus = plan->cost > HEAVY_PLAN_COST && ++heavy >= MAX_HEAVY_PLANS;
+		bool surplus = tg_plan_is_heavy(plan) && ++heavy >= MAX_HEAVY_PLANS;
 
 		bytes += MemoryContextMemAllocated(plan->context, true);
 		if ((++count >= MAX_PLANS || bytes > MAX_PLAN_BYTES || surplus) &&

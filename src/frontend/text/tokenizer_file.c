@@ -175,18 +175,33 @@ static List *
 read_word_pieces(const TgJson *file, const TgJson *model)
 {
 	Vocabulary vocabulary = read_vocabulary(model);
+	const TgString *pieces = vocabulary.pieces.data;
 	int64 count = vocabulary.pieces.type.dims[0];
+	int64 *lengths = palloc(sizeof(int64) * count);
+	StringInfoData bytes;
+	List *attrs;
 
 	sole_pre_tokenizer(file, "BertPreTokenizer");
-	return list_make5(
-		tg_attr_strings("vocabulary", count, vocabulary.pieces.data),
-		tg_attr_ints("ids", count, vocabulary.ids),
-		tg_attr_string("prefix", tg_json_cstring(tg_json_find(model, "continuing_subword_prefix"),
-												 "continuing_subword_prefix")),
-		tg_attr_int("unknown", get_id(&vocabulary, tg_json_string(tg_json_find(model, "unk_token"),
+	initStringInfo(&bytes);
+	for (int64 i = 0; i < count; i++)
+	{
+		lengths[i] = pieces[i].length;
+		appendBinaryStringInfo(&bytes, pieces[i].bytes, (int) lengths[i]);
+	}
+	attrs = list_make3(
+		tg_attr_tensor("pieces", &(TgTensor){TG_TYPE(TG_UINT8, bytes.len), bytes.data}),
+		tg_attr_ints("lengths", count, lengths), tg_attr_ints("ids", count, vocabulary.ids));
+	return list_concat(
+		attrs,
+		list_make3(tg_attr_string("prefix",
+								  tg_json_cstring(tg_json_find(model, "continuing_subword_prefix"),
+												  "continuing_subword_prefix")),
+				   tg_attr_int("unknown",
+							   get_id(&vocabulary, tg_json_string(tg_json_find(model, "unk_token"),
 																  "unk_token"))),
-		tg_attr_int("max_characters", tg_json_int(tg_json_find(model, "max_input_chars_per_word"),
-												  "max_input_chars_per_word", 0, PG_INT64_MAX)));
+				   tg_attr_int("max_characters",
+							   tg_json_int(tg_json_find(model, "max_input_chars_per_word"),
+										   "max_input_chars_per_word", 0, PG_INT64_MAX))));
 }
 
 /* The vocabulary spells a byte as itself if Latin-1 prints it, and the others from U+0100 on. */

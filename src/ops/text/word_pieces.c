@@ -2,8 +2,9 @@
  * word_pieces.c
  *	  WordPieceTokenizer: BERT's words, each split greedily into the longest pieces that are known.
  *
- * Its own attributes are the vocabulary with its ids, the prefix of a piece that continues a word,
- * the id for a word that cannot be split, and the most characters of a word that can.
+ * Its own attributes are the vocabulary, as the bytes of all pieces with the length and id of each;
+ * the prefix of a piece that continues a word; the id for a word that cannot be split; and the most
+ * characters of a word that can. A list of strings would be copied into every backend.
  */
 #include "postgres.h"
 
@@ -19,31 +20,54 @@
 
 typedef struct WordPieces
 {
-	const TgKeyTable *places; /* in the vocabulary */
-	const int64 *ids;
+	const TgKeyTable *ids;
 	TgString prefix;
 	int64 unknown;
 	int64 max_characters;
 } WordPieces;
+
+static void
+pack_vocabulary(TgPacker *packer, const void *argument)
+{
+	const TgNode *node = argument;
+	const TgTensor *bytes = tg_node_tensor(node, "pieces");
+	int64 counts[2];
+	const int64 *lengths = tg_node_ints(node, "lengths", &counts[0]);
+	const int64 *ids = tg_node_ints(node, "ids", &counts[1]);
+	TgTensor *pieces = tg_tensor_create(TG_TYPE(TG_STRING, counts[0]));
+	bool valid = bytes != NULL && bytes->type.dtype == TG_UINT8 && counts[0] == counts[1];
+	TgKeyTable *table;
+
+	for (int64 i = 0, start = 0; valid && i < counts[0]; i++)
+	{
+		valid = lengths[i] >= 0 && lengths[i] <= tg_type_count(&bytes->type) - start &&
+				ids[i] >= 0 && ids[i] <= PG_INT32_MAX;
+		((TgString *) pieces->data)[i] = (TgString){(const char *) bytes->data + start, lengths[i]};
+		start += valid ? lengths[i] : 0;
+	}
+	if (!valid)
+		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
+					  "it needs the bytes, the length and the id of each piece");
+	table = tg_keys_init(tg_packer_allocate(packer, tg_keys_size(pieces)), counts[0]);
+	for (int64 i = 0; i < counts[0]; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		*tg_keys_enter(table, pieces, i) = (int32) ids[i];
+	}
+}
 
 static const void *
 create_word_pieces(const TgCall *call)
 {
 	const TgNode *node = call->node;
 	WordPieces *method = palloc(sizeof(WordPieces));
-	int64 counts[2];
-	TgTensor vocabulary = {
-		.data = unconstify(TgString *, tg_node_strings(node, "vocabulary", &counts[0]))};
 
-	method->ids = tg_node_ints(node, "ids", &counts[1]);
+	method->ids = tg_call_pack(call, 0, "vocabulary", pack_vocabulary, node);
 	method->prefix = tg_string(tg_node_string(node, "prefix", "##"));
 	method->unknown = tg_node_int(node, "unknown", 0);
 	method->max_characters = tg_node_int(node, "max_characters", 100);
-	if (counts[0] != counts[1] || counts[0] == 0 || method->prefix.length >= MAX_PIECE_BYTES)
-		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
-					  "it needs a vocabulary with an id for each piece, and a short prefix");
-	vocabulary.type = TG_TYPE(TG_STRING, counts[0]);
-	method->places = tg_call_key_places(call, &vocabulary);
+	if (method->prefix.length >= MAX_PIECE_BYTES)
+		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE, "the prefix is too long");
 	return method;
 }
 
@@ -60,14 +84,14 @@ add_longest_piece(const WordPieces *method, TgString rest, bool continues, TgTok
 	for (; length > 0; length--)
 	{
 		TgString piece = {buffer, skipped + length};
-		int32 place;
+		int32 id;
 
 		if (length < rest.length && ((uint8) rest.bytes[length] & 0xC0) == 0x80)
 			continue;
-		tg_keys_find(method->places, TG_STRING, &piece, 1, &place);
-		if (place != TG_NO_KEY)
+		tg_keys_find(method->ids, TG_STRING, &piece, 1, &id);
+		if (id != TG_NO_KEY)
 		{
-			tg_token_ids_add(tokens, method->ids[place]);
+			tg_token_ids_add(tokens, id);
 			break;
 		}
 	}
@@ -139,7 +163,7 @@ static const TgOp word_piece_ops[] = {
 	 .min_inputs = 1,
 	 .max_inputs = 1,
 	 .max_outputs = 2,
-	 .attributes = TG_SUBWORD_ATTRIBUTES " ids max_characters prefix unknown vocabulary",
+	 .attributes = TG_SUBWORD_ATTRIBUTES " ids lengths max_characters pieces prefix unknown",
 	 .infer = infer_word_pieces,
 	 .run = tg_subwords_run},
 };
