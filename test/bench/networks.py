@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from torch import nn
 
 Inputs = list[np.ndarray]
 RANDOM = np.random.default_rng(0)
+ROUNDS = 5
 
 
 @dataclass
@@ -188,21 +190,20 @@ def load_rows(connection: harness.Connection, inputs: Inputs) -> str:
     return ", ".join(names)
 
 
-def peer(path: Path, inputs: Inputs, batches: tuple[int, ...]) -> tuple[float, np.ndarray]:
-    """ONNX Runtime's best time for all rows, and its answer for the first."""
+def peer(path: Path, inputs: Inputs) -> Callable[[int], list[Any]]:
+    """Has ONNX Runtime score all rows, in batches of a given size."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
+    feeds = {i.name: array for i, array in zip(session.get_inputs(), inputs, strict=True)}
 
-    def run(first: int, count: int) -> Any:
-        feeds = zip(session.get_inputs(), inputs, strict=True)
-        return session.run(None, {i.name: array[first : first + count] for i, array in feeds})[0]
+    def score(batch: int) -> list[Any]:
+        return [
+            session.run(None, {name: x[first : first + batch] for name, x in feeds.items()})[0]
+            for first in range(0, len(inputs[0]), batch)
+        ]
 
-    def time_of(batch: int) -> float:
-        starts = range(0, len(inputs[0]), batch)
-        return harness.best_time(lambda: [run(first, batch) for first in starts], 3)
-
-    return min(map(time_of, batches)), run(0, 1)[0]
+    return score
 
 
 def measure(connection: harness.Connection, case: Case) -> list[object]:
@@ -213,22 +214,26 @@ def measure(connection: harness.Connection, case: Case) -> list[object]:
         [path.read_bytes(), Jsonb({"precision": case.precision})],
     )
     call = f"predict_tensor('network', {features})"
-    first = connection.execute(f"SELECT tgraph.to_npy({call}) FROM examples WHERE id = 0")
-    found = np.load(io.BytesIO(first.fetchall()[0][0]))
+    score = peer(path, inputs)
 
-    def time_of(query: str) -> float:
-        return harness.best_time(lambda: connection.execute(f"SELECT {query} FROM examples"), 3)
-
-    ours = time_of(f"count({call})")
-    scan = time_of(f"sum(num_nulls({features}))")
-    theirs, expected = peer(path, inputs, case.batches)
-    connection.execute("DROP TABLE examples; SELECT tgraph.drop_model('network')")
-
+    answers = connection.execute(f"SELECT tgraph.to_npy({call}) FROM examples ORDER BY id")
+    found = np.stack([np.load(io.BytesIO(answer)) for (answer,) in answers])
+    expected = np.concatenate(score(case.batches[0]))
     error = float(np.abs(found - expected).max() / np.abs(expected).max())
     if not error < (1e-4 if case.precision == "float32" else 2e-2):
         sys.exit(f"{case.name}: the answers differ by {error:.1e} of the largest")
-    each = 1e6 / len(inputs[0])
-    return [case.name, ours * each, (scan + theirs) * each, (scan + theirs) / ours, f"{error:.0e}"]
+
+    # The contenders take turns, so that a slow spell of the machine falls on all alike.
+    contenders: list[Callable[[], object]] = [
+        partial(connection.execute, f"SELECT count({call}) FROM examples"),
+        partial(connection.execute, f"SELECT sum(num_nulls({features})) FROM examples"),
+        *(partial(score, batch) for batch in case.batches),
+    ]
+    rounds = [[harness.best_time(work, 1) for work in contenders] for _ in range(ROUNDS)]
+    ours, scan, *theirs = (np.min(rounds, axis=0) * 1e6 / len(inputs[0])).tolist()
+    connection.execute("DROP TABLE examples; SELECT tgraph.drop_model('network')")
+    rival = scan + min(theirs)
+    return [case.name, ours, rival, rival / ours, f"{error:.0e}"]
 
 
 def measure_all(words: list[str]) -> Iterator[list[object]]:
