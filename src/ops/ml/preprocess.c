@@ -8,13 +8,9 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
-
 #include "ops/call.h"
+#include "ops/keys.h"
 #include "ops/ml/ml.h"
-
-/* Imputed values are repeated to at least this length, so that narrow rows fill whole vectors. */
-#define MIN_IMPUTER_SPAN 256
 
 static int64
 count_features(const TgType *type)
@@ -130,92 +126,35 @@ expand_vectorizer(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	return true;
 }
 
-typedef struct Imputer
-{
-	TgTensor *values; /* whole rows of them, in the input's type */
-	float replaced_float;
-	int64 replaced_int;
-} Imputer;
-
 static bool
-infer_imputer(TgCall *call)
+expand_imputer(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 {
-	const TgNode *node = call->node;
-	const TgType *type = &call->in[0]->type;
-	const char *name =
-		tg_dtype_is_float(type->dtype) ? "imputed_value_floats" : "imputed_value_int64s";
-	const TgTensor *given = tg_node_tensor(node, name);
-	int64 count = given ? tg_type_count(&given->type) : 0;
-	Imputer *imputer = palloc(sizeof(Imputer));
+	TgValue *x = node->inputs[0];
+	TgDtype dtype = x->known.type.dtype;
+	bool floats = tg_dtype_is_float(dtype);
+	TgTensor values = TG_ONE_LIST(node, floats ? "imputed_value_floats" : "imputed_value_int64s");
+	float replaced = tg_node_float(node, "replaced_value_float", 0);
+	TgValue *is_missing;
 
 	tg_expect_dtype(node, 0, TG_FLOAT_TYPES | TG_INDEX_TYPES);
-	if (count == 0 || (count != 1 && count != count_features(type)))
+	if (values.type.dims[0] == 1)
+		values.type = TG_SCALAR_TYPE(values.type.dtype);
+	else if (values.type.dims[0] != count_features(&x->known.type))
 		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
-					  "expected 1 or %lld numbers in attribute \"%s\", found %lld",
-					  (long long) count_features(type), name, (long long) count);
-	imputer->values =
-		tg_tensor_create(TG_TYPE(type->dtype, count * (MIN_IMPUTER_SPAN / count + 1)));
-	for (int64 i = 0; i < imputer->values->type.dims[0]; i++)
-	{
-		if (type->dtype == TG_INT64)
-			((int64 *) imputer->values->data)[i] = tg_tensor_get_int(given, i % count);
-		else
-			tg_tensor_set_double(imputer->values, i, tg_tensor_get_double(given, i % count));
-	}
-	imputer->replaced_float = tg_node_float(node, "replaced_value_float", 0);
-	imputer->replaced_int = tg_node_int(node, "replaced_value_int64", 0);
-	call->params = imputer;
-	call->out[0] = *type;
+					  "expected 1 or %lld imputed values, found %lld",
+					  (long long) count_features(&x->known.type), (long long) values.type.dims[0]);
+	if (!floats)
+		is_missing = tg_emit(
+			builder, "Equal", tg_emit_cast(builder, x, TG_INT64),
+			tg_builder_constant(
+				builder, &tg_attr_int(NULL, tg_node_int(node, "replaced_value_int64", 0))->value));
+	else if (isnan(replaced))
+		is_missing = tg_emit(builder, "IsNaN", x);
+	else
+		is_missing = tg_emit(builder, "Equal", x, tg_builder_scalar(builder, dtype, replaced));
+	outputs[0] = tg_emit(builder, "Where", is_missing,
+						 tg_emit_cast(builder, tg_builder_constant(builder, &values), dtype), x);
 	return true;
-}
-
-/* Selecting by a mask keeps branches, which missing values would defeat, out of the loop. */
-#define DEFINE_IMPUTE(name, ctype, bits, replaced)                                                 \
-	static void impute_##name(const Imputer *imputer, const ctype *in, int64 count, bits *out)     \
-	{                                                                                              \
-		const bits *values = imputer->values->data;                                                \
-		bool replaces_nan = imputer->replaced != imputer->replaced;                                \
-                                                                                                   \
-		for (int64 i = 0; i < count; i++)                                                          \
-		{                                                                                          \
-			bits mask =                                                                            \
-				-(bits) ((in[i] == imputer->replaced) | (replaces_nan & (in[i] != in[i])));        \
-			bits kept;                                                                             \
-                                                                                                   \
-			memcpy(&kept, &in[i], sizeof(kept));                                                   \
-			out[i] = (values[i] & mask) | (kept & ~mask);                                          \
-		}                                                                                          \
-	}
-
-DEFINE_IMPUTE(float32, float, uint32, replaced_float)
-DEFINE_IMPUTE(float64, double, uint64, replaced_float)
-DEFINE_IMPUTE(int32, int32, uint32, replaced_int)
-DEFINE_IMPUTE(int64, int64, uint64, replaced_int)
-
-static void
-run_imputer(const TgRun *run)
-{
-	const Imputer *imputer = run->params;
-	TgDtype dtype = run->in[0].type->dtype;
-	int64 span = imputer->values->type.dims[0];
-	int64 total = run->rows * tg_type_count(run->in[0].type);
-
-	for (int64 done = 0; done < total; done += span)
-	{
-		const void *in = (const char *) run->in[0].data + done * tg_dtype_size(dtype);
-		void *out = (char *) run->out[0].data + done * tg_dtype_size(dtype);
-		int64 count = Min(total - done, span);
-
-		CHECK_FOR_INTERRUPTS();
-		if (dtype == TG_FLOAT32)
-			impute_float32(imputer, in, count, out);
-		else if (dtype == TG_FLOAT64)
-			impute_float64(imputer, in, count, out);
-		else if (dtype == TG_INT32)
-			impute_int32(imputer, in, count, out);
-		else
-			impute_int64(imputer, in, count, out);
-	}
 }
 
 static const TgOp preprocess_ops[] = {
@@ -225,8 +164,7 @@ static const TgOp preprocess_ops[] = {
 	{TG_ML_OP("Imputer"),
 	 .attributes =
 		 "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64",
-	 .flags = TG_OP_MANY_ROWS | TG_OP_IN_PLACE | TG_OP_TAKES_MISSING, .infer = infer_imputer,
-	 .run = run_imputer},
+	 .expand = expand_imputer},
 	{.name = "ArrayFeatureExtractor",
 	 .domain = TG_DOMAIN_ML,
 	 .min_inputs = 2,

@@ -91,6 +91,8 @@ expand_scan(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
 					  "num_scan_inputs of %lld does not fit %d inputs and %d outputs",
 					  (long long) nsequences, nexplicit, node->noutputs);
+	if (tg_expand_distances(builder, node, body, outputs))
+		return true;
 	nstates = nexplicit - (int) nsequences;
 	axes = palloc(sizeof(int) * nsequences);
 	loop.op_type = "Loop";

@@ -29,4 +29,8 @@ extern bool tg_subgraph_inputs_known(const TgCall *call);
 extern bool tg_subgraph_set_results(TgCall *call, TgTensor *results);
 extern void tg_subgraph_copy_results(const TgRun *run);
 
+/* Expands a Scan that measures distances without a loop. False, emitting nothing, for any other. */
+extern bool tg_expand_distances(TgBuilder *builder, const TgNode *scan, const TgGraph *body,
+								TgValue **outputs);
+
 #endif /* TG_SESSION_CONTROL_SUBGRAPH_H */
