@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
@@ -15,7 +15,7 @@ import psycopg  # noqa: E402
 CACHE = Path(os.environ.get("BENCH_CACHE", "build/bench"))
 CACHE.mkdir(parents=True, exist_ok=True)
 
-Connection = psycopg.Connection[tuple[Any, ...]]
+Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 
 
 def connect() -> Connection:

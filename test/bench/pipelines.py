@@ -106,15 +106,15 @@ def main() -> None:
         )
         session = onnxruntime.InferenceSession(file, options)
         feeds = {"X": rows} if columns == NUMBERS else {c: table[[c]].to_numpy() for c in columns}
-        call = f"{function}('pipeline', {', '.join(columns)})::float8"
+        call = f"{function}('pipeline', {', '.join(columns)})"
         labels, scores = run_batches(session, feeds, ROWS)[0]
-        got = [row[0] for row in connection.execute(f"SELECT {call} FROM t ORDER BY id")]
+        got = [row[0] for row in connection.execute(f"SELECT {call}::float8 FROM t ORDER BY id")]
         assert (
             np.isclose(got, scores[:, -1] if function == "predict" else labels, 1e-3, 1e-4).mean()
             > 0.999
         ), name
         ours, scan = (
-            harness.best_time(partial(connection.execute, f"SELECT sum({expression}) FROM t"))
+            harness.best_time(partial(connection.execute, f"SELECT count({expression}) FROM t"))
             for expression in (call, f"num_nulls({', '.join(columns)})")
         )
         peer = min(

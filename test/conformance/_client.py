@@ -4,14 +4,14 @@ import json
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
 import onnxruntime
 from bench import harness
 
-Connection = harness.Connection
+Connection: TypeAlias = harness.Connection
 
 onnxruntime.set_default_logger_severity(4)
 
