@@ -167,8 +167,8 @@ check_written_column(Relation table, const char *name, TgMode mode)
 	}
 }
 
-static void
-check_fires_last(Relation table)
+void
+tg_attach_check_fires_last(Relation table)
 {
 	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
 	{
@@ -210,7 +210,7 @@ check_family(Relation table, TgAttachment *attachment)
 			check_written_column(member, get_attname(attachment->relid, attachment->version, false),
 								 attachment->mode);
 		if (attachment->mode == TG_MODE_ROW)
-			check_fires_last(member);
+			tg_attach_check_fires_last(member);
 		foreach(other, triggers)
 			attachment->number =
 				Max(attachment->number, ((TgAttachedTrigger *) lfirst(other))->number + 1);
@@ -262,9 +262,9 @@ create_trigger(const TgAttachment *attachment, const char *suffix, const char *e
 {
 	const char *name = psprintf(TRIGGER_PREFIX "%04d_%s", attachment->number, suffix);
 
-	execute(psprintf("CREATE TRIGGER %s %s ON %s %s FOR EACH %s EXECUTE FUNCTION tgraph.%s",
+	execute(psprintf("CREATE TRIGGER %s %s ON %s %s EXECUTE FUNCTION tgraph.%s",
 					 quote_identifier(name), events, tg_owner_query_table(attachment->relid),
-					 clauses, tg_mode_names[attachment->mode], call));
+					 clauses, call));
 	return (ObjectAddress){TriggerRelationId, get_trigger_oid(attachment->relid, name, false)};
 }
 
@@ -283,17 +283,23 @@ create_triggers(const TgAttachment *attachment)
 {
 	ObjectAddress holder =
 		create_trigger(attachment, "columns",
-					   psprintf("BEFORE UPDATE OF %s", tg_attachment_columns_sql(attachment)), "",
+					   psprintf("BEFORE UPDATE OF %s", tg_attachment_columns_sql(attachment)),
+					   psprintf("FOR EACH %s", tg_mode_names[attachment->mode]),
 					   psprintf(TG_HOLD_FUNCTION "(%s)", tg_attachment_arguments_sql(attachment)));
 
 	if (attachment->mode == TG_MODE_ROW)
 	{
-		create_worker(attachment, &holder, "score", "BEFORE INSERT OR UPDATE", "");
+		create_worker(attachment, &holder, "score", "BEFORE INSERT OR UPDATE", "FOR EACH ROW");
 		return;
 	}
+	create_worker(attachment, &holder, "start", "BEFORE INSERT OR UPDATE", "");
 	create_worker(attachment, &holder, "insert", "AFTER INSERT", "REFERENCING NEW TABLE new_rows");
 	create_worker(attachment, &holder, "update", "AFTER UPDATE",
 				  "REFERENCING OLD TABLE old_rows NEW TABLE new_rows");
+
+	/* PostgreSQL lets no table with such a trigger become a partition or a child. */
+	create_worker(attachment, &holder, "no_parent", "AFTER INSERT",
+				  "REFERENCING NEW TABLE new_rows FOR EACH ROW WHEN (false)");
 }
 
 void

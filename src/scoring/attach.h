@@ -19,4 +19,7 @@ extern void tg_rescore_column(Oid relid, const char *column, const Jsonb *option
 /* Raises an error, before it waits for the lock, unless this is a table of the current user. */
 extern Relation tg_attach_open_table(Oid relid, LOCKMODE lock);
 
+/* Raises an error if another trigger could change a row after mode "row" has scored it. */
+extern void tg_attach_check_fires_last(Relation table);
+
 #endif /* TG_SCORING_ATTACH_H */

@@ -234,7 +234,7 @@ tg_attachment_is_enabled(const TgAttachment *attachment)
 		count += trigger->number == attachment->number && trigger->attachment == NULL &&
 				 trigger->enabled;
 	}
-	return count == (attachment->mode == TG_MODE_ROW ? 1 : 2);
+	return count == (attachment->mode == TG_MODE_ROW ? 1 : 4);
 }
 
 Bitmapset *

@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "scoring/attach.h"
 #include "scoring/owner_query.h"
 #include "scoring/score_writer.h"
 #include "scoring/trigger.h"
@@ -36,6 +37,18 @@ typedef struct Firing
 	Datum *values;
 	bool *nulls;
 } Firing;
+
+/* A statement that is writing to a table in mode "statement". It goes with the statement's memory.
+ */
+typedef struct Running
+{
+	Oid relid;
+	CommandId command;
+	MemoryContextCallback on_end;
+	dlist_node link;
+} Running;
+
+static dlist_head running = DLIST_STATIC_INIT(running);
 
 HeapTuple
 tg_trigger_unchanged(const TriggerData *event)
@@ -56,6 +69,8 @@ is_fired_rightly(const TriggerData *event, TgMode mode)
 		return false;
 	if (mode == TG_MODE_ROW)
 		return TRIGGER_FIRED_BEFORE(kind) && TRIGGER_FIRED_FOR_ROW(kind);
+	if (TRIGGER_FIRED_BEFORE(kind))
+		return TRIGGER_FIRED_FOR_STATEMENT(kind);
 	return TRIGGER_FIRED_FOR_STATEMENT(kind) && event->tg_newtable != NULL &&
 		   (TRIGGER_FIRED_BY_INSERT(kind) || event->tg_oldtable != NULL);
 }
@@ -77,6 +92,8 @@ begin_firing(const TriggerData *event)
 					   RelationGetRelationName(event->tg_relation)),
 				errdetail(
 					"It is not fired on an ordinary table in the way that tgraph.attach sets up."));
+	if (firing->attachment->mode == TG_MODE_ROW)
+		tg_attach_check_fires_last(event->tg_relation);
 	firing->own_write = tg_score_writer_is_firing(firing->attachment);
 	return firing;
 }
@@ -171,16 +188,51 @@ start_reading(Tuplestorestate *rows, Relation table)
 	return MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsMinimalTuple);
 }
 
+static void
+note_end(void *statement)
+{
+	dlist_delete(&((Running *) statement)->link);
+}
+
+static void
+note_start(Relation table, MemoryContext context)
+{
+	Running *statement = MemoryContextAlloc(context, sizeof(Running));
+
+	*statement =
+		(Running){RelationGetRelid(table), GetActiveSnapshot()->curcid, {note_end, statement}};
+	dlist_push_head(&running, &statement->link);
+	MemoryContextRegisterResetCallback(context, &statement->on_end);
+}
+
+/* Whether a trigger or a function may have run this statement inside another on the same table. */
+static bool
+may_be_nested(Relation table)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &running)
+	{
+		const Running *other = dlist_container(Running, link, iter.cur);
+
+		if (other->relid == RelationGetRelid(table) && other->command < GetActiveSnapshot()->curcid)
+			return true;
+	}
+
+	/* The rows of a foreign key's action wait for their scores after its statement has ended. */
+	return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) > 1;
+}
+
 /*
  * The keys of the rows that need a score. The two transition tables of an UPDATE are in the same
- * order. A key that a trigger changes may be that of a row which an outer statement has yet to
- * find.
+ * order. A key that a nested statement changes may be that of a row which an outer statement has
+ * yet to find.
  */
 static void
 collect_keys(const Firing *firing, const TriggerData *event, const List *key, TgGivenRows *keys)
 {
 	bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
-	bool is_nested = DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) > 1;
+	bool is_nested = may_be_nested(event->tg_relation);
 	TupleTableSlot *after = start_reading(event->tg_newtable, event->tg_relation);
 	TupleTableSlot *before =
 		is_update ? start_reading(event->tg_oldtable, event->tg_relation) : NULL;
@@ -311,6 +363,8 @@ tg_trigger_fire(TriggerData *event, FmgrInfo *function)
 	tg_column_enter(&scope, event->tg_relation, firing->attachment);
 	if (firing->attachment->mode == TG_MODE_ROW)
 		result = fire_for_row(firing, event, function->fn_mcxt);
+	else if (TRIGGER_FIRED_BEFORE(event->tg_event))
+		note_start(event->tg_relation, function->fn_mcxt);
 	else
 		fire_for_statement(*firing, event);
 	tg_column_leave(&scope);

@@ -229,6 +229,22 @@ CREATE TRIGGER restless BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION meddle(
 UPDATE t SET a = 0;
 DROP TABLE t;
 
+-- A function that the statement calls changes the key of a row that has no score yet.
+CREATE TABLE t (id int PRIMARY KEY, a int, b int, score float8);
+SELECT tgraph.attach('t', 'score', 'line', '{"mode": "statement"}');
+CREATE FUNCTION renumber(i int) RETURNS int LANGUAGE sql AS 'UPDATE t SET id = -id WHERE id = i - 1; SELECT i';
+INSERT INTO t SELECT renumber(g), g, 1 FROM generate_series(1, 2) g;
+SELECT * FROM t ORDER BY id;
+
+-- Later DDL does not make scores wrong in silence.
+CREATE TABLE p (LIKE t) PARTITION BY RANGE (id);
+ALTER TABLE p ATTACH PARTITION t DEFAULT;
+SELECT tgraph.detach('t', 'score'), tgraph.attach('t', 'score', 'line');
+CREATE TRIGGER "~z" BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION meddle();
+INSERT INTO t VALUES (3, 1, 1);
+DROP TABLE t, p;
+DROP FUNCTION renumber;
+
 -- Triggers that are written by hand.
 CREATE TABLE t (a int, b int, score float8);
 CREATE TRIGGER h1 BEFORE UPDATE OF score ON t EXECUTE FUNCTION tgraph.hold_columns(1);
