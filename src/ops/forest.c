@@ -139,14 +139,23 @@ round_threshold(const TgForest *forest, TgTreeTest test, double threshold)
 	return nearest < threshold ? nextafterf(nearest, INFINITY) : nearest;
 }
 
-/* Adds the members that a feature can equal, as one set. False if there is none. */
+static bool
+can_equal(const TgForest *forest, double member)
+{
+	return forest->dtype == TG_FLOAT64 ? !isnan(member) : (float) member == member;
+}
+
+/*
+ * Adds the members that a feature can equal, as one set. False if there is none. ONNX Runtime takes
+ * a set's feature for an integer, so a lone equality is not made one.
+ */
 static bool
 add_set(TgForest *forest, const double *members, int count)
 {
 	int before = forest->members.len;
 
 	for (int i = 0; i < count; i++)
-		if (forest->dtype == TG_FLOAT64 ? !isnan(members[i]) : (float) members[i] == members[i])
+		if (can_equal(forest, members[i]))
 			append_number(forest, &forest->members, members[i]);
 	if (forest->members.len == before)
 		return false;
@@ -165,10 +174,9 @@ add_split(TgForest *forest, const TgTreeNode *node, double yes_cover, double no_
 	check_index(forest, "feature", node->feature, forest->nfeatures);
 	if (test < TG_TREE_EQ)
 		threshold = round_threshold(forest, test, node->threshold);
-	else if (test == TG_TREE_EQ ? add_set(forest, &node->threshold, 1)
-								: add_set(forest, node->members, node->nmembers))
-		test = TG_TREE_MEMBER;
-	else
+	else if (test == TG_TREE_EQ && can_equal(forest, node->threshold))
+		threshold = node->threshold;
+	else if (test == TG_TREE_EQ || !add_set(forest, node->members, node->nmembers))
 	{
 		/* Not every runtime reads an empty set. */
 		test = TG_TREE_LT;

@@ -23,6 +23,7 @@ import pandas as pd
 import psycopg
 import xgboost
 from numpy.typing import NDArray
+from onnx import helper
 
 Array = NDArray[Any]
 Random = np.random.Generator
@@ -313,7 +314,7 @@ def onnx_trial(
     """Converters keep float32 thresholds, so the rows are float32 numbers too."""
     splits: list[tuple[int, float]] = []
     for node in onnx.load_from_string(file).graph.node:
-        values = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+        values = {a.name: helper.get_attribute_value(a) for a in node.attribute}
         if "nodes_values" in values:
             splits += zip(values["nodes_featureids"], values["nodes_values"], strict=True)
     rows = make_rows(random, frame, splits, missing).astype(np.float32)
@@ -361,6 +362,49 @@ def catboost_trials(random: Random) -> Iterator[Trial]:
             path = Path(folder) / "model.onnx"
             model.fit(frame.to_numpy(), target).save_model(str(path), format="onnx")
             yield onnx_trial(random, f"{width} {settings}", path.read_bytes(), frame, model, True)
+
+
+def legacy_nodes(random: Random, tree: int, width: int) -> dict[str, list[Any]]:
+    """A tree of depth 3 with any modes, below a chain of equalities that share their branch."""
+    modes = [f"BRANCH_{pick(random, 'LEQ', 'LT', 'GTE', 'GT', 'EQ', 'NEQ')}" for _ in range(7)]
+    weights = [(leaf, target) for leaf in range(9, 18) for target in range(width)]
+
+    # ONNX Runtime drops the base value of a target that no leaf has, so the first tree has all.
+    weights = [weight for weight in weights if tree == 0 or random.random() < 0.8]
+    return {
+        "nodes_treeids": [tree] * 18,
+        "nodes_nodeids": list(range(18)),
+        "nodes_modes": ["BRANCH_EQ"] * 2 + modes + ["LEAF"] * 9,
+        "nodes_featureids": [2, 2, *random.integers(5, size=16).tolist()],
+        "nodes_values": [1.0, -2.0, *random.choice([-1, 0, 0.5, 1], 16).tolist()],
+        "nodes_missing_value_tracks_true": [0, 0, *random.integers(2, size=16).tolist()],
+        "nodes_truenodeids": [17, 17, *range(3, 17, 2), *[0] * 9],
+        "nodes_falsenodeids": [1, 2, *range(4, 18, 2), *[0] * 9],
+        "target_treeids": [tree] * len(weights),
+        "target_nodeids": [leaf for leaf, _ in weights],
+        "target_ids": [target for _, target in weights],
+        "target_weights": random.uniform(0.05, 0.2, len(weights)).tolist(),
+    }
+
+
+def legacy_trials(random: Random) -> Iterator[Trial]:
+    """TreeEnsembleRegressor's rarer attributes. Here ONNX Runtime is the tool."""
+    for aggregate in ("SUM", "AVERAGE", "MIN", "MAX"):
+        for transform in ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"):
+            trees = [legacy_nodes(random, tree, 3) for tree in range(3)]
+            lists: dict[str, Any] = {key: [x for t in trees for x in t[key]] for key in trees[0]}
+            lists["base_values"] = [0.1, 0.2, 0.1 * (transform == "PROBIT")]
+            lists |= {"n_targets": 3, "aggregate_function": aggregate, "post_transform": transform}
+            node = helper.make_node("TreeEnsembleRegressor", "x", "y", domain="ai.onnx.ml", **lists)
+            x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["n", 5])
+            y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ["n", 3])
+            opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
+            graph = helper.make_graph([node], "trees", [x], [y])
+            file = helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+            rows = make_frame(random, missing=True)
+            expected = onnxruntime.InferenceSession(file).run(None, {"x": rows.to_numpy("f4")})[0]
+            options = {"features": list(rows)}
+            yield Trial(f"{aggregate} {transform}", file, rows, expected, 1e-3, options)
 
 
 def differs(found: Any, expected: Array, tolerance: float) -> str | None:
@@ -434,6 +478,7 @@ TOOLS: dict[str, Callable[[Random], Iterator[Trial]]] = {
     "lightgbm": lightgbm_trials,
     "sklearn": sklearn_trials,
     "catboost": catboost_trials,
+    "legacy": legacy_trials,
 }
 
 
