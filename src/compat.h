@@ -13,8 +13,8 @@
 #include "varatt.h"
 #endif
 
-/* Split from commands/explain.h. */
-#if PG_VERSION_NUM >= 180000
+/* A file that has included commands/explain.h gets what was split from it. */
+#if PG_VERSION_NUM >= 180000 && defined(EXPLAIN_H)
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
 #endif
