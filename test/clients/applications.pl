@@ -115,7 +115,7 @@ is( sql('pooled',
 		q{DO $$ BEGIN PERFORM tgraph.attach('t', 's', 'm@1'); END $$},
 		q{CALL tgraph.rescore('t', 's')},
 		q{SELECT count(*) FROM t WHERE s = x + 1}),
-	100,
+	'100' . 'NOTICE:  rescored 100 rows with version 1',
 	'rescore');
 
 done_testing();
