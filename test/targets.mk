@@ -7,7 +7,7 @@ PYTHON = $(PEERS)/bin/python
 UNIT_TESTS = $(patsubst test/unit/%.c,build/unit/%,$(wildcard test/unit/*.c))
 KERNEL_OBJS = $(filter src/kernels/%,$(OBJS))
 TAP = $(wildcard test/t/*.pl)
-BENCH = $(filter-out harness hub,$(basename $(notdir $(wildcard test/bench/*.py))))
+BENCH = $(filter-out chart harness hub,$(basename $(notdir $(wildcard test/bench/*.py))))
 CONFORMANCE = $(filter-out _%,$(basename $(notdir $(wildcard test/conformance/*.py))))
 
 .PHONY: demo test lint print-lint-flags unit unit-aarch64 tap clients bench conformance dist deb
@@ -76,7 +76,7 @@ $(PYTHON):
 run_python = $(SET_UP) PYTHONPATH=test test/with-postgres sh -ec 'for name in $(2); do $(PYTHON) -m $(1).$$name; done'
 
 bench: | $(PYTHON)
-	@export SERVER_OPTIONS='-c shared_buffers=4GB -c max_wal_size=8GB' && $(call run_python,bench,$(BENCH))
+	@export SERVER_OPTIONS='-c shared_buffers=4GB -c max_wal_size=8GB' && $(call run_python,bench,$(BENCH) chart)
 
 conformance: | $(PYTHON)
 	@$(call run_python,conformance,$(CONFORMANCE))

@@ -91,7 +91,7 @@ def against_peers(db: harness.Connection) -> None:
         rows.append((algorithm, library, ours, scan, theirs, ratio, *(f"{a:.4f}" for a in aucs)))
     harness.print_table(
         f"Training on {ROWS:,} rows of 28 features, in seconds",
-        ("Algorithm", "Library", "tgraph", "Scan", "Library", "Speed-up", "Our AUC", "Its AUC"),
+        ("Algorithm", "Which", "tgraph", "Scan", "Library", "Speed-up", "Our AUC", "Its AUC"),
         rows,
     )
 
