@@ -103,18 +103,20 @@ choose_method(const Step *step, const TgInput *input, const TgMatch *match)
 	bool is_integer = is_number && step->reader.element >= TG_ELEMENT_INT2 &&
 					  step->reader.element <= TG_ELEMENT_INT8;
 	bool is_text = step->source == SOURCE_READER && tg_reader_is_text(&step->reader);
-	bool may_be_number = is_number || step->source == SOURCE_JSON_VALUE;
+	bool needs_no_check = tg_dtype_is_float(input->declared)
+							  ? is_number || step->source == SOURCE_JSON_VALUE
+							  : is_integer && input->declared == TG_INT64;
 
 	if (match->input == TG_ALL_INPUTS)
 		return METHOD_ALL;
 	if (match->element == TG_WHOLE_INPUT && input->count != 1)
 		return METHOD_WHOLE;
-	if (may_be_number && input->declared == TG_FLOAT32)
+	if (needs_no_check && input->type.dtype == TG_FLOAT32)
 		return METHOD_FLOAT32;
-	if (may_be_number && input->declared == TG_FLOAT64)
+	if (needs_no_check && input->type.dtype == TG_FLOAT64)
 		return METHOD_FLOAT64;
-	if (is_integer && input->declared == TG_INT64)
-		return input->type.dtype == TG_INT64 ? METHOD_INT64 : METHOD_FLOAT64;
+	if (is_integer && input->type.dtype == TG_INT64)
+		return METHOD_INT64;
 	return is_text && input->declared == TG_STRING ? METHOD_STRINGS : METHOD_SINGLES;
 }
 
@@ -378,15 +380,18 @@ write_floats(const TgLayout *layout, const Step *step, char *const *inputs, TgDt
 static TgRowState
 write_integers(const TgLayout *layout, const Step *step, char *const *inputs)
 {
+	const TgInput *input = &layout->signature->inputs[step->input];
 	int64 *integers = (int64 *) inputs[step->input] + step->element;
 
 	for (int i = 0; i < step->count; i++)
 	{
 		Datum value = layout->values[step->column + i];
 
-		if (layout->nulls[step->column + i])
+		if (layout->nulls[step->column + i] && !input->has_marker)
 			return TG_ROW_VOID;
-		if (step->reader.element == TG_ELEMENT_INT8)
+		if (layout->nulls[step->column + i])
+			integers[i] = input->marker;
+		else if (step->reader.element == TG_ELEMENT_INT8)
 			integers[i] = DatumGetInt64(value);
 		else
 			integers[i] = step->reader.element == TG_ELEMENT_INT4 ? DatumGetInt32(value)

@@ -56,18 +56,11 @@ typedef struct Place
 	int row;
 } Place;
 
-typedef struct Lease
-{
-	MemoryContextCallback callback;
-	TgScorer *scorer; /* NULL once given back */
-} Lease;
-
 struct TgScorer
 {
 	MemoryContext context;
 	TgLoadedModel *model;
 	TgScorer *next_idle;
-	Lease *lease;
 
 	TgColumns columns;
 	int answers;
@@ -134,7 +127,6 @@ create_scorer(TgLoadedModel *model, const TgColumns *columns, int answers, int m
 		if (signature->inputs[i].type.dtype == TG_STRING)
 			scorer->string_inputs = lappend_int(scorer->string_inputs, i);
 
-	/* One row's strings must be copied too: tg_scorer_add promises it. */
 	if (scorer->string_inputs != NIL)
 		scorer->strings = AllocSetContextCreate(context, "tgraph strings", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(previous);
@@ -173,12 +165,12 @@ keep_idle(TgScorer *scorer)
 	last->next_idle = NULL;
 }
 
-void
-tg_scorer_release(TgScorer *scorer)
+static void
+give_back(void *argument)
 {
+	TgScorer *scorer = argument;
 	TgLoadedModel *model = scorer->model;
 
-	scorer->lease->scorer = NULL;
 	tg_scorer_clear(scorer);
 	if (MemoryContextMemAllocated(scorer->context, true) <= MAX_IDLE_BYTES)
 		keep_idle(scorer);
@@ -187,26 +179,16 @@ tg_scorer_release(TgScorer *scorer)
 	tg_cache_unpin(model);
 }
 
-static void
-end_lease(void *argument)
-{
-	Lease *lease = argument;
-
-	if (lease->scorer != NULL)
-		tg_scorer_release(lease->scorer);
-}
-
 TgScorer *
 tg_scorer_acquire(TgLoadedModel *model, const TgColumns *columns, int answers, int max_rows)
 {
-	Lease *lease = palloc(sizeof(Lease));
+	MemoryContextCallback *lease = palloc(sizeof(MemoryContextCallback));
 	TgScorer *scorer = take_idle(model, columns, answers, max_rows);
 
 	if (scorer == NULL)
 		scorer = create_scorer(model, columns, answers, max_rows);
-	*lease = (Lease){{.func = end_lease, .arg = lease}, scorer};
-	scorer->lease = lease;
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &lease->callback);
+	*lease = (MemoryContextCallback){.func = give_back, .arg = scorer};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, lease);
 	tg_cache_pin(model);
 	return scorer;
 }

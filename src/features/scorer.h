@@ -32,12 +32,11 @@ extern int tg_batch_size;
 
 /*
  * An empty scorer for up to max_rows rows at a time, and for the kinds whose bits are in answers.
- * It pins the model. It is the caller's until tg_scorer_release, or until the current memory
+ * It pins the model. It is the caller's until the current memory
  * context is reset. Small ones are then kept with the model, so that asking again is cheap.
  */
 extern TgScorer *tg_scorer_acquire(TgLoadedModel *model, const TgColumns *columns, int answers,
 								   int max_rows);
-extern void tg_scorer_release(TgScorer *scorer);
 
 extern TgLoadedModel *tg_scorer_model(const TgScorer *scorer);
 

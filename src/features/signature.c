@@ -6,96 +6,7 @@
 
 #include "utils/memutils.h"
 
-#include "features/signature.h"
-
-static bool
-is_one_of(const TgNode *node, const char *const *op_types)
-{
-	for (; *op_types != NULL; op_types++)
-		if (strcmp(node->op_type, *op_types) == 0)
-			return true;
-	return false;
-}
-
-/* Whether the node's output has this input's elements, rearranged, whatever their type. */
-static bool
-moves_input(const TgNode *node, int input)
-{
-	static const char *const movers[] = {
-		"Identity",	 "Reshape", "Flatten", "Squeeze", "Unsqueeze",
-		"Transpose", "Gather",	"Slice",   "Split",	  "ArrayFeatureExtractor",
-		NULL};
-
-	return strcmp(node->op_type, "Concat") == 0 || (input == 0 && is_one_of(node, movers));
-}
-
-/* Whether the node would make the same of an integer as of the float64 that equals it. */
-static bool
-casts_to_float(const TgNode *node)
-{
-	return strcmp(node->op_type, "Cast") == 0 &&
-		   tg_dtype_is_float((TgDtype) tg_node_int(node, "to", TG_UNTYPED));
-}
-
-static int
-find_group(int *groups, int id)
-{
-	while (groups[id] != id)
-		id = groups[id] = groups[groups[id]];
-	return id;
-}
-
-/*
- * Which values, by id, could be float64 in place of integers with no change to the answers. Values
- * that ops move into one another share their type, so they form a group, which qualifies if it
- * starts at inputs and ends at casts to floats.
- */
-static bool *
-find_floatable(const TgGraph *graph)
-{
-	int count = list_length(graph->values);
-	int *groups = palloc(sizeof(int) * count);
-	bool *fixed = palloc(count);
-	bool *group_fixed = palloc0(count);
-	ListCell *cell;
-
-	for (int id = 0; id < count; id++)
-	{
-		groups[id] = id;
-		fixed[id] = true;
-	}
-	foreach(cell, graph->inputs)
-		fixed[((TgValue *) lfirst(cell))->id] = false;
-	foreach(cell, graph->nodes)
-	{
-		const TgNode *node = lfirst(cell);
-
-		for (int i = 0; i < node->ninputs; i++)
-		{
-			const TgValue *input = node->inputs[i];
-
-			if (input == NULL)
-				continue;
-			if (!moves_input(node, i))
-				fixed[input->id] |= !casts_to_float(node) && strcmp(node->op_type, "Shape") != 0;
-			else
-				for (int j = 0; j < node->noutputs; j++)
-				{
-					fixed[node->outputs[j]->id] = false;
-					groups[find_group(groups, node->outputs[j]->id)] =
-						find_group(groups, input->id);
-				}
-		}
-	}
-	foreach(cell, graph->outputs)
-		fixed[((TgValue *) lfirst(cell))->id] = true;
-
-	for (int id = 0; id < count; id++)
-		group_fixed[find_group(groups, id)] |= fixed[id];
-	for (int id = 0; id < count; id++)
-		fixed[id] = !group_fixed[find_group(groups, id)];
-	return fixed;
-}
+#include "features/integers.h"
 
 static void
 describe_input(TgInput *input, const TgValue *value)
@@ -226,10 +137,8 @@ output_is_batched(const TgSignature *signature, const TgLoadedModel *model)
 }
 
 static void
-describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scratch)
+describe(TgSignature *signature, const TgLoadedModel *model)
 {
-	const TgGraph *graph = model->graph;
-	const bool *floatable = NULL;
 	ListCell *cell;
 
 	signature->values = choose_inputs(model);
@@ -245,19 +154,8 @@ describe(TgSignature *signature, const TgLoadedModel *model, MemoryContext scrat
 			signature->count = -1;
 		else
 			signature->count += input->count;
-
-		if (tg_dtype_is_float(input->declared) || input->declared == TG_STRING)
-			continue;
-		if (floatable == NULL)
-		{
-			MemoryContext previous = MemoryContextSwitchTo(scratch);
-
-			floatable = find_floatable(graph);
-			MemoryContextSwitchTo(previous);
-		}
-		if (floatable[value->id])
-			input->type.dtype = TG_FLOAT64;
 	}
+	tg_integers_allow_missing(signature, model->graph);
 	if (model->meta->features != NIL)
 		name_features(signature, model->meta->features);
 	signature->batched = output_is_batched(signature, model);
@@ -274,7 +172,7 @@ tg_signature_of(TgLoadedModel *model)
 		MemoryContext previous = MemoryContextSwitchTo(context);
 		TgSignature *signature = palloc0(sizeof(TgSignature));
 
-		describe(signature, model, previous);
+		describe(signature, model);
 		MemoryContextSwitchTo(previous);
 		MemoryContextSetParent(context, model->context);
 		model->signature = signature;

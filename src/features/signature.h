@@ -17,6 +17,8 @@ typedef struct TgInput
 	 */
 	TgType type;
 	TgDtype declared;
+	bool has_marker; /* an int64 input whose imputer takes marker for missing */
+	int64 marker;
 	bool batched;		   /* the first axis is the batch */
 	int64 count;		   /* of elements; -1 if each row decides */
 	const char **features; /* one for each element; NULL if they have no names */

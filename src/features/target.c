@@ -81,6 +81,7 @@ store_integers(const TgTarget *target, char *elements, const TgTensor *tensor, i
 	const TgInput *input = target->input;
 	bool as_float = input->type.dtype != input->declared;
 	size_t size = tg_dtype_size(input->type.dtype);
+	int64 unused;
 	TgTensor integer = {TG_SCALAR_TYPE(input->declared), NULL};
 	TgRowState state = TG_ROW_COMPLETE;
 
@@ -88,13 +89,16 @@ store_integers(const TgTarget *target, char *elements, const TgTensor *tensor, i
 	{
 		double value = tg_tensor_get_double(tensor, from + i);
 
-		integer.data = elements;
-		if (isnan(value))
+		integer.data = as_float ? (void *) &unused : elements;
+		if (isnan(value) && input->has_marker)
+			memcpy(elements, &input->marker, sizeof(int64));
+		else if (isnan(value))
 			state = as_float ? TG_ROW_MISSING : TG_ROW_VOID;
 		else if (!store_integer(&integer, tensor, from + i))
 			refuse_number(target, i, tensor, from + i);
 		if (as_float)
-			memcpy(elements, &value, sizeof(value));
+			tg_tensor_set_double(&(TgTensor){TG_SCALAR_TYPE(input->type.dtype), elements}, 0,
+								 value);
 	}
 	return state;
 }
@@ -145,16 +149,19 @@ tg_target_store_null(const TgTarget *target, const TgString *null_string)
 {
 	TgDtype dtype = target->input->type.dtype;
 
-	if (dtype == TG_STRING ? null_string == NULL : !tg_dtype_is_float(dtype))
+	if (dtype == TG_STRING ? null_string == NULL
+						   : !tg_dtype_is_float(dtype) && !target->input->has_marker)
 		return TG_ROW_VOID;
 	for (int64 i = target->first; i < target->first + target->count; i++)
 	{
 		if (dtype == TG_STRING)
 			((TgString *) target->elements)[i] = *null_string;
+		else if (dtype == TG_INT64)
+			((int64 *) target->elements)[i] = target->input->marker;
 		else if (dtype == TG_FLOAT32)
 			((float *) target->elements)[i] = NAN;
 		else
 			((double *) target->elements)[i] = NAN;
 	}
-	return dtype == TG_STRING ? TG_ROW_COMPLETE : TG_ROW_MISSING;
+	return tg_dtype_is_float(dtype) ? TG_ROW_MISSING : TG_ROW_COMPLETE;
 }

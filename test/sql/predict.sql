@@ -132,6 +132,19 @@ $$));
 SELECT predict('predict.fussy', NULL::int) AS alone, array_agg(predict('predict.fussy', x)) AS batch
 FROM unnest('{NULL,-4,NULL,-3,NaN,-4,-3,NULL,NULL}'::float8[]) x;
 
+-- Integers that are joined and then scaled, as in an exported pipeline, can be missing too.
+SELECT predict_tensor(tgraph.define($$
+    input a: int64[n, 1]
+    input b: int64[n, 1]
+    scaled = scaler(concat(a, b, axis = 1), scale = [0.5])
+    output y = imputer(scaled, imputed_value_floats = [7.0], replaced_value_float = NaN)
+$$), NULL::int, 3.0);
+
+-- An imputer of integers gets the one that it takes for missing.
+SELECT predict_tensor(model, NULL::int, 3) AS separate, predict_tensor(model, ARRAY[NULL, 3]) AS "array",
+       predict_tensor(model, NULL::numeric, 3) AS "numeric"
+FROM tgraph.define(E'input x: int64[n, 2]\noutput y = imputer(x, imputed_value_int64s = [7], replaced_value_int64 = -1)') model;
+
 -- An integer input takes integers only, and all their digits.
 SELECT tgraph.save('predict.integer', tgraph.define(E'input i: int64[n]\noutput y = i + 1')),
        tgraph.save('predict.byte', tgraph.define(E'input i: uint8[n, 2]\noutput y = identity(i)'));
