@@ -83,8 +83,8 @@ tg_missing_replace_lost(const TgRun *run, const bool *lost)
 {
 	const bool *sound = memchr(lost, false, run->rows);
 
-	if (sound == NULL)
-		return false;
+	if (sound == NULL || memchr(lost, true, run->rows) == NULL)
+		return sound != NULL;
 	for (const TgOperand *input = run->in; input < run->in + run->ninputs; input++)
 		for (int64 row = 0; input->stride != 0 && row < run->rows; row++)
 			if (lost[row])
