@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
@@ -19,24 +20,45 @@
 /* A join's rows have a limited number of columns. */
 #define MAX_COLUMNS 200
 
+/* Whether the table is in this part of a FROM clause, and on no side that an outer join fills in.
+ */
+static bool
+is_never_null(const Node *from, int table)
+{
+	const JoinExpr *join = (const JoinExpr *) from;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(from, RangeTblRef))
+		return ((const RangeTblRef *) from)->rtindex == table;
+	if (IsA(from, JoinExpr))
+		return (join->jointype != JOIN_FULL && join->jointype != JOIN_RIGHT &&
+				is_never_null(join->larg, table)) ||
+			   ((join->jointype == JOIN_INNER || join->jointype == JOIN_RIGHT) &&
+				is_never_null(join->rarg, table));
+	foreach(cell, ((const FromExpr *) from)->fromlist)
+		if (is_never_null(lfirst(cell), table))
+			return true;
+	return false;
+}
+
 /* An outer join or a grouping set can make a whole row NULL, which a row of NULLs is not. */
 static bool
-has_only_inner_joins(const Query *query)
+is_joined_intact(const Query *query, int table)
 {
 	int tables = 0;
 	ListCell *cell;
 
-	if (query->groupingSets != NIL || query->onConflict != NULL || query->commandType == CMD_MERGE)
+	if (query->jointree == NULL || query->groupingSets != NIL || query->onConflict != NULL ||
+		query->commandType == CMD_MERGE)
 		return false;
 	foreach(cell, query->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
 
-		if (entry->rtekind == RTE_JOIN && entry->jointype != JOIN_INNER)
-			return false;
 		tables += entry->inFromCl && entry->rtekind != RTE_JOIN;
 	}
-	return tables > 1;
+	return tables > 1 && is_never_null((const Node *) query->jointree, table);
 }
 
 static Expr *
@@ -65,7 +87,8 @@ tg_simplify_call(const PlannerInfo *root, const FuncExpr *call)
 	RowExpr *row;
 
 	if (root == NULL || root->parse == NULL || list_length(call->args) != 2 || !IsA(whole, Var) ||
-		whole->varattno != 0 || whole->varlevelsup != 0 || !has_only_inner_joins(root->parse))
+		whole->varattno != 0 || whole->varlevelsup != 0 ||
+		!is_joined_intact(root->parse, whole->varno))
 		return NULL;
 	table = rt_fetch(whole->varno, root->parse->rtable);
 	if (table->rtekind != RTE_RELATION || get_rel_type_id(table->relid) != whole->vartype)

@@ -141,12 +141,15 @@ BEGIN;
 SELECT toast_reads() AS before \gset
 SELECT sum(predict('batch.sum', d)) = sum(a + b) AS right FROM documents d;
 SELECT sum(predict('batch.sum', d)) = sum(a + b) AS right FROM documents d JOIN few ON few.id = d.b;
+SELECT sum(predict('batch.sum', d)) = sum(a + b) AS right FROM documents d LEFT JOIN few ON few.id = d.b;
 SELECT toast_reads() - :before AS toast_reads;
 COMMIT;
 
 -- A row that an outer join makes up is NULL, not a row of missing values.
 SELECT tgraph.save('batch.imputing', tgraph.define(E'input a: float64[n]\noutput y = where(is_nan(a), 7, a)'));
 SELECT count(*), count(predict('batch.imputing', d)) AS scored FROM few LEFT JOIN documents d ON d.b = few.id;
+SELECT count(*), count(predict('batch.imputing', d)) AS scored FROM documents d RIGHT JOIN few ON d.b = few.id;
+SELECT count(*), count(predict('batch.imputing', d)) AS scored FROM documents d FULL JOIN few ON d.b = few.id;
 
 -- Columns at fixed places are copied from the tuple; old rows, NULLs and NaN are not fooled.
 CREATE TABLE packed (note text, small int2, flag bool, c0 int2, c1 int2, c2 int2, c3 int2, c4 int2, big int8, r0 real, r1 real,
