@@ -88,6 +88,13 @@ run_node(const TgRunner *runner, const TgNode *node, void **memo, const Row *row
 		tg_builder_evaluate(node, call->in, outputs);
 }
 
+/* Each value is checked as it is made. This checks all that the run holds together. */
+static void
+check_memory(const TgRunner *runner)
+{
+	tg_memory_check((double) MemoryContextMemAllocated(runner->arena, true));
+}
+
 static void
 keep_result(const Wave *wave, int row, int fetch, const TgTensor *tensor)
 {
@@ -97,6 +104,7 @@ keep_result(const Wave *wave, int row, int fetch, const TgTensor *tensor)
 	runner->dynamic->results[row * list_length(runner->plan->graph->outputs) + fetch] =
 		*tg_tensor_copy(tensor);
 	MemoryContextSwitchTo(previous);
+	check_memory(runner);
 	if (wave->missing != NULL && wave->missing[row] && tg_missing_in(tensor))
 		wave->lost[row] = true;
 }
@@ -117,6 +125,7 @@ add_row(Wave *wave, int number)
 	{
 		CHECK_FOR_INTERRUPTS();
 		run_node(runner, lfirst(cell), &runner->dynamic->memos[foreach_current_index(cell)], row);
+		check_memory(runner);
 	}
 	foreach(cell, plan->frontier)
 		row->frontier[foreach_current_index(cell)] = value_in_row(runner, lfirst(cell), row);
