@@ -1,7 +1,8 @@
 """Times predict on native XGBoost and LightGBM files and on awkward forests.
 
-The rival is the bare scan plus the faster of the model's own library and ONNX Runtime, on rows
-that are already in its memory and encoded. Arguments, or the words of BENCH_ONLY, choose cases.
+The rival is the bare scan plus the fastest of the model's own library, ONNX Runtime and lleaves,
+on rows that are already in its memory and encoded. tl2cgen is left out: it is slower than XGBoost.
+Arguments, or the words of BENCH_ONLY, choose cases.
 """
 
 import os
@@ -15,6 +16,7 @@ from typing import Any
 from bench import harness, scoring  # isort: skip
 
 import lightgbm
+import lleaves
 import numpy as np
 import pandas as pd
 import xgboost
@@ -124,6 +126,15 @@ CASES = [
 ]
 
 
+def compiled(case: Case, file: bytes) -> scoring.Scorer:
+    """A LightGBM model as lleaves' machine code, which is slow to make and so is kept."""
+    path = harness.CACHE / f"trees-{case.key}.txt"
+    path.write_bytes(file)
+    model = lleaves.Model(str(path))
+    model.compile(cache=str(path.with_suffix(".o")))
+    return partial(model.predict, n_jobs=1)
+
+
 def load_table(db: harness.Connection, data: Data) -> Array:
     x = data.features(40_000 if data.width < 100 else 3_000, seed=2)
     db.execute("DROP TABLE IF EXISTS examples")
@@ -154,6 +165,8 @@ def measure(db: harness.Connection, case: Case, x: Array) -> list[object]:
     np.testing.assert_allclose([row[0] for row in found], expected, atol=1e-5)
 
     rivals = {"its own": scoring.batched(predict, x)}
+    if case.make is make_lightgbm and "linear_tree" not in case.settings:
+        rivals["lleaves"] = scoring.batched(compiled(case, file), x.astype(np.float64))
     if case.data.texts == 0:
         if case.make is not make_forest:
             file = db.execute("SELECT tgraph.export(%s)", [case.key]).fetchall()[0][0]
