@@ -90,27 +90,27 @@ least_count(int64 rows)
 
 /* Returns the keys that get codes, by code, and adds them to wanted. */
 static TgKeyEntry *
-choose_categories(TgCategories *categories, TgKeyTable *counts, int64 least, TgKeyTable *wanted)
+choose_categories(TgCategories *categories, TgKeyMap *counts, int64 least, TgKeyMap *wanted)
 {
 	TgKeyEntry *chosen = palloc((counts->members + 1) * sizeof(TgKeyEntry));
 	int count = 1;
-	tg_keys_iterator iterator;
+	tg_key_map_iterator iterator;
 	TgKeyEntry *entry;
 	bool found;
 
-	tg_keys_start_iterate(counts, &iterator);
-	while ((entry = tg_keys_iterate(counts, &iterator)) != NULL)
+	tg_key_map_start_iterate(counts, &iterator);
+	while ((entry = tg_key_map_iterate(counts, &iterator)) != NULL)
 		if (entry->value >= least && entry->key != TG_KEY_TOO_LONG)
 			chosen[count++] = *entry;
 	qsort(chosen + 1, count - 1, sizeof(TgKeyEntry), most_frequent_first);
-	tg_keys_destroy(counts);
+	tg_key_map_destroy(counts);
 
 	categories->ncodes = Min(count, TG_MAX_CATEGORIES + 1);
-	categories->codes = tg_keys_create(CurrentMemoryContext, 2 * categories->ncodes, NULL);
+	categories->codes = tg_key_map_create(CurrentMemoryContext, 2 * categories->ncodes, NULL);
 	for (int code = 1; code < categories->ncodes; code++)
 	{
-		tg_keys_insert(categories->codes, chosen[code].key, &found)->value = code;
-		tg_keys_insert(wanted, chosen[code].key, &found);
+		tg_key_map_insert(categories->codes, chosen[code].key, &found)->value = code;
+		tg_key_map_insert(wanted, chosen[code].key, &found);
 	}
 	return repalloc(chosen, categories->ncodes * sizeof(TgKeyEntry));
 }
@@ -120,17 +120,17 @@ learn_categories(TgEncoding *encoding, TgRows *rows, const TgSpellings *spelling
 {
 	const TgRowLayout *layout = encoding->layout;
 	int nkeys = layout->cells[TG_CELL_KEY];
-	TgKeyTable **counts = palloc(nkeys * sizeof(TgKeyTable *));
+	TgKeyMap **counts = palloc(nkeys * sizeof(TgKeyMap *));
 	TgKeyEntry **chosen = palloc(nkeys * sizeof(TgKeyEntry *));
-	TgKeyTable *wanted = tg_keys_create(CurrentMemoryContext, 16, NULL);
+	TgKeyMap *wanted = tg_key_map_create(CurrentMemoryContext, 16, NULL);
 
 	for (int k = 0; k < nkeys; k++)
-		counts[k] = tg_keys_create(CurrentMemoryContext, 16, NULL);
+		counts[k] = tg_key_map_create(CurrentMemoryContext, 16, NULL);
 	for (TgScan scan = tg_scan_begin(rows, 0); tg_scan_next(&scan);)
 		for (int i = 0; i < scan.count; i++)
 			for (int k = 0; k < nkeys; k++)
-				tg_keys_count(counts[k], keys_of(layout, scan.block + i * layout->width)[k],
-							  MAX_COUNTED);
+				tg_key_map_count(counts[k], keys_of(layout, scan.block + i * layout->width)[k],
+								 MAX_COUNTED);
 
 	encoding->categories = palloc(nkeys * sizeof(TgCategories));
 	for (int k = 0; k < nkeys; k++)
@@ -195,7 +195,7 @@ tg_encoding_apply(const TgEncoding *encoding, const char *row, double *features)
 	for (int k = 0; k < layout->cells[TG_CELL_KEY]; k++)
 	{
 		const TgCategories *categories = &encoding->categories[k];
-		const TgKeyEntry *entry = tg_keys_lookup(categories->codes, keys_of(layout, row)[k]);
+		const TgKeyEntry *entry = tg_key_map_lookup(categories->codes, keys_of(layout, row)[k]);
 		int code = entry ? entry->value : 0;
 
 		if (dense)

@@ -16,7 +16,7 @@
 typedef struct TgCategories
 {
 	int ncodes;			 /* 0 for all that are rare or new, then one for each of the others */
-	TgKeyTable *codes;	 /* of those others */
+	TgKeyMap *codes;	 /* of those others */
 	TgString *spellings; /* by code */
 } TgCategories;
 

@@ -63,24 +63,24 @@ tg_goal_check(const TgDataField *field, const TgAlgorithm *algorithm, const Json
 }
 
 static bool
-is_zero_or_one(TgKeyTable *seen)
+is_zero_or_one(TgKeyMap *seen)
 {
-	uint32 present = (tg_keys_lookup(seen, tg_key_of_number(0)) != NULL) +
-					 (tg_keys_lookup(seen, tg_key_of_number(1)) != NULL);
+	uint32 present = (tg_key_map_lookup(seen, tg_key_of_number(0)) != NULL) +
+					 (tg_key_map_lookup(seen, tg_key_of_number(1)) != NULL);
 
 	return present == seen->members;
 }
 
 /* The distinct targets, or NULL if there are more than limit. */
-static TgKeyTable *
+static TgKeyMap *
 distinct_targets(const TgDataset *dataset, const TgDataField *field, int limit)
 {
-	TgKeyTable *seen = tg_keys_create(CurrentMemoryContext, 16, NULL);
+	TgKeyMap *seen = tg_key_map_create(CurrentMemoryContext, 16, NULL);
 
 	for (TgScan scan = tg_scan_begin(dataset->rows, 0); tg_scan_next(&scan);)
 		for (int i = 0; i < scan.count; i++)
-			if (!tg_keys_count(seen, tg_cell_key(scan.block + i * dataset->layout.width, field),
-							   limit))
+			if (!tg_key_map_count(seen, tg_cell_key(scan.block + i * dataset->layout.width, field),
+								  limit))
 				return NULL;
 	return seen;
 }
@@ -123,10 +123,10 @@ compare_classes(const void *left, const void *right)
  * both if there is a positive one, so that predict works on every group's model.
  */
 static int
-list_classes(const TgDataset *dataset, const TgGoal *goal, TgKeyTable *seen, Class *classes)
+list_classes(const TgDataset *dataset, const TgGoal *goal, TgKeyMap *seen, Class *classes)
 {
 	const TgDataField *field = goal->field;
-	tg_keys_iterator iterator;
+	tg_key_map_iterator iterator;
 	TgKeyEntry *entry;
 	int count = 0;
 
@@ -139,14 +139,14 @@ list_classes(const TgDataset *dataset, const TgGoal *goal, TgKeyTable *seen, Cla
 
 	if (field->cell == TG_CELL_KEY)
 	{
-		if (tg_keys_lookup(seen, TG_KEY_TOO_LONG) != NULL)
+		if (tg_key_map_lookup(seen, TG_KEY_TOO_LONG) != NULL)
 			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 					errmsg("target \"%s\" holds a label of more than %d bytes",
 						   NameStr(field->name), TG_MAX_SPELLING));
 		tg_spellings_find(&dataset->spellings, seen);
 	}
-	tg_keys_start_iterate(seen, &iterator);
-	while ((entry = tg_keys_iterate(seen, &iterator)) != NULL)
+	tg_key_map_start_iterate(seen, &iterator);
+	while ((entry = tg_key_map_iterate(seen, &iterator)) != NULL)
 		classes[count++] = field->cell == TG_CELL_KEY
 							   ? (Class){entry->key, 0, tg_spelling(seen, entry->key)}
 							   : class_of_number(field, entry->key);
@@ -181,7 +181,7 @@ check_positive(const TgGoal *goal, const Class *classes, int count)
 }
 
 static void
-learn_classes(const TgDataset *dataset, TgGoal *goal, TgKeyTable *seen)
+learn_classes(const TgDataset *dataset, TgGoal *goal, TgKeyMap *seen)
 {
 	const char *positive = tg_option_string(dataset->options, "positive", NULL);
 	Class *classes = palloc((seen->members + 1) * sizeof(Class));
@@ -198,7 +198,7 @@ learn_classes(const TgDataset *dataset, TgGoal *goal, TgKeyTable *seen)
 
 	for (int i = 0; i < count; i++)
 	{
-		TgKeyEntry *entry = tg_keys_lookup(seen, classes[i].key);
+		TgKeyEntry *entry = tg_key_map_lookup(seen, classes[i].key);
 
 		goal->classes = lappend(goal->classes, unconstify(char *, classes[i].label));
 		if (entry == NULL)
@@ -216,7 +216,7 @@ tg_goal_learn(const TgDataset *dataset, const TgAlgorithm *algorithm)
 	const TgDataField *field = dataset->layout.with_role[TG_ROLE_TARGET];
 	int tasks = possible_tasks(algorithm, dataset->options);
 	TgGoal *goal = palloc(sizeof(TgGoal));
-	TgKeyTable *seen = NULL;
+	TgKeyMap *seen = NULL;
 
 	*goal = (TgGoal){
 		.field = field, .weight = dataset->layout.with_role[TG_ROLE_WEIGHT], .only_index = -1};
@@ -299,7 +299,7 @@ tg_goal_encode(const TgTraining *training, const char *row, double *value, doubl
 	const TgGoal *goal = training->goal;
 
 	if (goal->task == TG_TASK_CLASSIFICATION)
-		*value = tg_keys_lookup(goal->indexes, tg_cell_key(row, goal->field))->value;
+		*value = tg_key_map_lookup(goal->indexes, tg_cell_key(row, goal->field))->value;
 	else if (goal->task == TG_TASK_REGRESSION)
 		*value =
 			(tg_cell_number(row, goal->field) - training->target_mean) / training->target_scale;

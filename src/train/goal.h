@@ -24,7 +24,7 @@ typedef struct TgGoal
 
 	/* Algorithms see the positive class as index 1, even where it is the first of the two. */
 	bool reversed;
-	TgKeyTable *indexes;
+	TgKeyMap *indexes;
 	int only_index; /* of the one class that the rows have; -1 if they have more */
 } TgGoal;
 

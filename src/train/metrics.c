@@ -186,15 +186,15 @@ tg_confusion_create(MemoryContext context)
 	TgConfusion *confusion = MemoryContextAlloc(context, sizeof(TgConfusion));
 
 	for (int kind = 0; kind < TG_NCOUNTS; kind++)
-		confusion->counts[kind] = tg_keys_create(context, 4, NULL);
+		confusion->counts[kind] = tg_key_map_create(context, 4, NULL);
 	return confusion;
 }
 
 static void
-add_count(TgKeyTable *counts, uint64 key, int64 count)
+add_count(TgKeyMap *counts, uint64 key, int64 count)
 {
 	bool found;
-	TgKeyEntry *entry = tg_keys_insert(counts, key, &found);
+	TgKeyEntry *entry = tg_key_map_insert(counts, key, &found);
 
 	entry->value = found ? entry->value + count : count;
 	if (!found)
@@ -220,12 +220,12 @@ tg_confusion_send(const TgConfusion *confusion, StringInfo message)
 {
 	for (int kind = 0; kind < TG_NCOUNTS; kind++)
 	{
-		tg_keys_iterator iterator;
+		tg_key_map_iterator iterator;
 		TgKeyEntry *entry;
 
 		pq_sendint32(message, confusion->counts[kind]->members);
-		tg_keys_start_iterate(confusion->counts[kind], &iterator);
-		while ((entry = tg_keys_iterate(confusion->counts[kind], &iterator)) != NULL)
+		tg_key_map_start_iterate(confusion->counts[kind], &iterator);
+		while ((entry = tg_key_map_iterate(confusion->counts[kind], &iterator)) != NULL)
 		{
 			pq_sendint64(message, entry->key);
 			pq_sendint64(message, entry->value);
@@ -249,7 +249,7 @@ tg_confusion_receive(TgConfusion *confusion, StringInfo message)
 static double
 count_of(const TgConfusion *confusion, TgLabelCount kind, uint64 key)
 {
-	const TgKeyEntry *entry = tg_keys_lookup(confusion->counts[kind], key);
+	const TgKeyEntry *entry = tg_key_map_lookup(confusion->counts[kind], key);
 
 	return entry ? entry->value : 0;
 }
@@ -266,18 +266,18 @@ f1_of(const TgConfusion *confusion, uint64 key)
 double
 tg_confusion_f1(const TgConfusion *confusion)
 {
-	TgKeyTable *labels = confusion->counts[TG_COUNT_BOTH];
-	uint32 others = labels->members - (tg_keys_lookup(labels, tg_key_of_number(1)) != NULL);
-	tg_keys_iterator iterator;
+	TgKeyMap *labels = confusion->counts[TG_COUNT_BOTH];
+	uint32 others = labels->members - (tg_key_map_lookup(labels, tg_key_of_number(1)) != NULL);
+	tg_key_map_iterator iterator;
 	TgKeyEntry *entry;
 	double sum = 0;
 
-	if (others == 0 || (others == 1 && (tg_keys_lookup(labels, tg_key_of_number(0)) ||
-										tg_keys_lookup(labels, tg_key_of_number(-1)))))
+	if (others == 0 || (others == 1 && (tg_key_map_lookup(labels, tg_key_of_number(0)) ||
+										tg_key_map_lookup(labels, tg_key_of_number(-1)))))
 		return f1_of(confusion, tg_key_of_number(1));
 
-	tg_keys_start_iterate(labels, &iterator);
-	while ((entry = tg_keys_iterate(labels, &iterator)) != NULL)
+	tg_key_map_start_iterate(labels, &iterator);
+	while ((entry = tg_key_map_iterate(labels, &iterator)) != NULL)
 		sum += f1_of(confusion, entry->key);
 	return sum / labels->members;
 }

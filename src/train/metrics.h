@@ -6,7 +6,7 @@
 #define TG_TRAIN_METRICS_H
 
 #include "features/reader.h"
-#include "train/key_table.h"
+#include "train/key_map.h"
 #include "train/rows.h"
 
 /* The scores, as float8, of the negative and of the positive rows. */
@@ -50,7 +50,7 @@ typedef enum TgLabelCount
 
 typedef struct TgConfusion
 {
-	TgKeyTable *counts[TG_NCOUNTS];
+	TgKeyMap *counts[TG_NCOUNTS];
 } TgConfusion;
 
 extern TgConfusion *tg_confusion_create(MemoryContext context);

@@ -25,7 +25,7 @@ TgSpellings
 tg_spellings_create(FunctionCallInfo fcinfo)
 {
 	return (TgSpellings){tg_rows_create_for_aggregate(1, fcinfo),
-						 tg_keys_create(CurrentMemoryContext, 8, NULL)};
+						 tg_key_map_create(CurrentMemoryContext, 8, NULL)};
 }
 
 uint64
@@ -40,7 +40,7 @@ tg_spellings_add(TgSpellings *spellings, TgString string)
 		return TG_KEY_TOO_LONG;
 
 	key = key_of(string.bytes, length);
-	tg_keys_insert(spellings->logged, key, &found);
+	tg_key_map_insert(spellings->logged, key, &found);
 	if (found)
 		return key;
 
@@ -51,13 +51,13 @@ tg_spellings_add(TgSpellings *spellings, TgString string)
 
 	/* This holds the table to a twentieth of tgraph.work_mem. */
 	if (spellings->logged->members >= (uint32) tg_work_mem)
-		tg_keys_reset(spellings->logged);
+		tg_key_map_reset(spellings->logged);
 	return key;
 }
 
 /* Returns the bytes of the block that whole entries take up. */
 static int64
-find_in_block(const char *block, int64 size, TgKeyTable *wanted)
+find_in_block(const char *block, int64 size, TgKeyMap *wanted)
 {
 	int64 used = 0;
 	Length length;
@@ -70,7 +70,7 @@ find_in_block(const char *block, int64 size, TgKeyTable *wanted)
 		memcpy(&length, block + used, sizeof(length));
 		if (length > block + size - string)
 			break;
-		entry = tg_keys_lookup(wanted, key_of(string, length));
+		entry = tg_key_map_lookup(wanted, key_of(string, length));
 		if (entry != NULL && entry->value == 0)
 			entry->value = (intptr_t) pnstrdup(string, length);
 		used += sizeof(length) + length;
@@ -79,15 +79,15 @@ find_in_block(const char *block, int64 size, TgKeyTable *wanted)
 }
 
 void
-tg_spellings_find(const TgSpellings *spellings, TgKeyTable *wanted)
+tg_spellings_find(const TgSpellings *spellings, TgKeyMap *wanted)
 {
 	int64 total = tg_rows_count(spellings->log);
 	char *space = palloc(READ_BYTES);
-	tg_keys_iterator iterator;
+	tg_key_map_iterator iterator;
 	TgKeyEntry *entry;
 
-	tg_keys_start_iterate(wanted, &iterator);
-	while ((entry = tg_keys_iterate(wanted, &iterator)) != NULL)
+	tg_key_map_start_iterate(wanted, &iterator);
+	while ((entry = tg_key_map_iterate(wanted, &iterator)) != NULL)
 		entry->value = 0;
 
 	for (int64 done = 0, used = 1; done < total && used > 0; done += used)
@@ -99,8 +99,8 @@ tg_spellings_find(const TgSpellings *spellings, TgKeyTable *wanted)
 	}
 	pfree(space);
 
-	tg_keys_start_iterate(wanted, &iterator);
-	while ((entry = tg_keys_iterate(wanted, &iterator)) != NULL)
+	tg_key_map_start_iterate(wanted, &iterator);
+	while ((entry = tg_key_map_iterate(wanted, &iterator)) != NULL)
 		if (entry->value == 0)
 			elog(ERROR, "a category's spelling was not logged");
 }

@@ -9,7 +9,7 @@
 #define TG_TRAIN_SPELLINGS_H
 
 #include "kernels/dtype.h"
-#include "train/key_table.h"
+#include "train/key_map.h"
 #include "train/rows.h"
 
 /* Longer strings are prose, not categories. They all have one key, and no spelling. */
@@ -18,8 +18,8 @@
 
 typedef struct TgSpellings
 {
-	TgRows *log;		/* of single bytes: a length, a string, and so on, with repeats */
-	TgKeyTable *logged; /* forgotten when it grows large */
+	TgRows *log;	  /* of single bytes: a length, a string, and so on, with repeats */
+	TgKeyMap *logged; /* forgotten when it grows large */
 } TgSpellings;
 
 /* They live in the state of the calling aggregate, whose context must be the current one. */
@@ -27,12 +27,12 @@ extern TgSpellings tg_spellings_create(FunctionCallInfo fcinfo);
 extern uint64 tg_spellings_add(TgSpellings *spellings, TgString string);
 
 /* Replaces the value of each key of wanted by a pointer to its string, terminated. */
-extern void tg_spellings_find(const TgSpellings *spellings, TgKeyTable *wanted);
+extern void tg_spellings_find(const TgSpellings *spellings, TgKeyMap *wanted);
 
 static inline const char *
-tg_spelling(TgKeyTable *found, uint64 key)
+tg_spelling(TgKeyMap *found, uint64 key)
 {
-	return (const char *) (intptr_t) tg_keys_lookup(found, key)->value;
+	return (const char *) (intptr_t) tg_key_map_lookup(found, key)->value;
 }
 
 #endif /* TG_TRAIN_SPELLINGS_H */

@@ -29,7 +29,7 @@ typedef struct TgFit
 	TgType target;
 	bool labelled;
 	TgSpellings labels;
-	TgKeyTable *classes; /* from a label's key to its index, once all rows are in */
+	TgKeyMap *classes; /* from a label's key to its index, once all rows are in */
 } TgFit;
 
 /* fcinfo is that of the aggregate's function. Copies the model and the options. */

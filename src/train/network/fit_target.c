@@ -136,14 +136,14 @@ distinct_labels(TgFit *fit, int *count)
 {
 	size_t offset = fit->offsets[list_length(fit->network.inputs)];
 	size_t width = tg_rows_width(fit->network.rows);
-	tg_keys_iterator iterator;
+	tg_key_map_iterator iterator;
 	const TgKeyEntry *entry;
 	Label *labels;
 
 	for (TgScan scan = tg_scan_begin(fit->network.rows, 0); tg_scan_next(&scan);)
 		for (int i = 0; i < scan.count; i++)
-			if (!tg_keys_count(fit->classes, *(const uint64 *) (scan.block + i * width + offset),
-							   (uint32) Min(class_count(fit), PG_INT32_MAX)))
+			if (!tg_key_map_count(fit->classes, *(const uint64 *) (scan.block + i * width + offset),
+								  (uint32) Min(class_count(fit), PG_INT32_MAX)))
 				ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the rows have more labels than the model's %lld classes",
 							   (long long) class_count(fit)));
@@ -151,8 +151,8 @@ distinct_labels(TgFit *fit, int *count)
 
 	*count = 0;
 	labels = palloc(sizeof(Label) * fit->classes->members);
-	tg_keys_start_iterate(fit->classes, &iterator);
-	while ((entry = tg_keys_iterate(fit->classes, &iterator)) != NULL)
+	tg_key_map_start_iterate(fit->classes, &iterator);
+	while ((entry = tg_key_map_iterate(fit->classes, &iterator)) != NULL)
 		labels[(*count)++] = (Label){entry->key, tg_spelling(fit->classes, entry->key)};
 	qsort(labels, *count, sizeof(Label), compare_labels);
 	return labels;
@@ -199,10 +199,10 @@ tg_fit_target_learn(TgFit *fit)
 	Label *labels;
 	int count;
 
-	fit->classes = tg_keys_create(CurrentMemoryContext, 16, NULL);
+	fit->classes = tg_key_map_create(CurrentMemoryContext, 16, NULL);
 	labels = distinct_labels(fit, &count);
 	for (int i = 0; i < count; i++)
-		if ((tg_keys_lookup(fit->classes, labels[i].key)->value =
+		if ((tg_key_map_lookup(fit->classes, labels[i].key)->value =
 				 find_class(fit, names, labels[i].text)) < 0)
 			unknown = tg_name_text(labels[i].text);
 
@@ -217,7 +217,7 @@ tg_fit_target_learn(TgFit *fit)
 			errhint("Give the last layer one unit for each label, or number the labels from 0."));
 	for (int i = 0; unknown != NULL && i < count; i++)
 	{
-		tg_keys_lookup(fit->classes, labels[i].key)->value = i;
+		tg_key_map_lookup(fit->classes, labels[i].key)->value = i;
 		names = lappend(names, unconstify(char *, labels[i].text));
 		meta->positive = NULL;
 	}
@@ -241,5 +241,5 @@ tg_fit_target_learn(TgFit *fit)
 int64
 tg_fit_target_class(const TgFit *fit, const char *from)
 {
-	return tg_keys_lookup(fit->classes, *(const uint64 *) from)->value;
+	return tg_key_map_lookup(fit->classes, *(const uint64 *) from)->value;
 }

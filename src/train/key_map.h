@@ -1,9 +1,9 @@
 /*
- * key_table.h
- *	  A hash table from a 64-bit key, of a category or a class, to a number.
+ * key_map.h
+ *	  A growing hash table from a 64-bit key, of a category or a class, to a number.
  */
-#ifndef TG_TRAIN_KEY_TABLE_H
-#define TG_TRAIN_KEY_TABLE_H
+#ifndef TG_TRAIN_KEY_MAP_H
+#define TG_TRAIN_KEY_MAP_H
 
 #include "common/hashfn.h"
 
@@ -14,7 +14,7 @@ typedef struct TgKeyEntry
 	char status;
 } TgKeyEntry;
 
-#define SH_PREFIX tg_keys
+#define SH_PREFIX tg_key_map
 #define SH_ELEMENT_TYPE TgKeyEntry
 #define SH_KEY_TYPE uint64
 #define SH_KEY key
@@ -25,7 +25,7 @@ typedef struct TgKeyEntry
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-typedef tg_keys_hash TgKeyTable;
+typedef tg_key_map_hash TgKeyMap;
 
 /* A number's key is its bits. */
 static inline uint64
@@ -39,15 +39,15 @@ tg_key_of_number(double number)
 
 /* Counts an occurrence, unless the key is new and the table already has limit keys. */
 static inline bool
-tg_keys_count(TgKeyTable *table, uint64 key, uint32 limit)
+tg_key_map_count(TgKeyMap *table, uint64 key, uint32 limit)
 {
 	bool found = true;
-	TgKeyEntry *entry =
-		table->members < limit ? tg_keys_insert(table, key, &found) : tg_keys_lookup(table, key);
+	TgKeyEntry *entry = table->members < limit ? tg_key_map_insert(table, key, &found)
+											   : tg_key_map_lookup(table, key);
 
 	if (entry != NULL)
 		entry->value = found ? entry->value + 1 : 1;
 	return entry != NULL;
 }
 
-#endif /* TG_TRAIN_KEY_TABLE_H */
+#endif /* TG_TRAIN_KEY_MAP_H */
