@@ -1,6 +1,7 @@
 -- Functions and operators that are one op each. src/api/tensor_function.c reads all that it needs
 -- from a declaration: the name is the op's, arguments without a name are its operands, and those
--- with one are its attributes. So a new function is one name, or one row, here.
+-- with one are its attributes. A reduction may go without its prefix. So a new function is one
+-- name, or one row, here.
 --
 -- Operands are promoted to a common element type; for _float that is a float, and for _total it
 -- has 64 bits unless it is a float.
@@ -41,15 +42,20 @@ BEGIN
 		('not', '', ARRAY['tensor']),
 		('where', '', ARRAY['tensor, tensor, tensor']),
 
-		('reduce_sum reduce_prod', '_total', over_axes),
+		('reduce_sum reduce_prod sum prod', '_total', over_axes),
 		('reduce_min reduce_max', '', over_axes),
-		('reduce_mean reduce_l2 reduce_log_sum_exp', '_float', over_axes),
+		-- max(t, 1) is element-wise, so these take their axes by name.
+		('min max', '', ARRAY['tensor, keepdims bool DEFAULT false, axis int DEFAULT NULL, axes int[] DEFAULT NULL']),
+		('mean reduce_mean reduce_l2 reduce_log_sum_exp', '_float', over_axes),
 		('argmin argmax', '', ARRAY['tensor, axis int DEFAULT NULL, keepdims bool DEFAULT false']),
 		('softmax log_softmax', '_float', ARRAY['tensor, axis int DEFAULT -1']),
 
 		('matmul', '', ARRAY['tensor, tensor']),
 		('reshape', '', ARRAY['tensor, shape int[], allowzero bool DEFAULT true']),
 		('expand', '', ARRAY['tensor, shape int[]']),
+		('squeeze', '', ARRAY['tensor, axes int[] DEFAULT NULL']),
+		('unsqueeze', '', ARRAY['tensor, axes int[]']),
+		('slice', '', ARRAY['tensor, starts int[], ends int[], axes int[] DEFAULT NULL, steps int[] DEFAULT NULL']),
 		('flatten', '', ARRAY['tensor, axis int DEFAULT 1']),
 		('transpose', '', ARRAY['tensor, perm int[] DEFAULT NULL']),
 		('concat', '', ARRAY['tensor, tensor, axis int DEFAULT 0', 'tensor[], axis int DEFAULT 0']),
@@ -68,11 +74,8 @@ BEGIN
 		END LOOP;
 	END LOOP;
 
-	FOR symbol, name IN VALUES ('+', 'add'), ('-', 'sub'), ('*', 'mul'), ('/', 'div'), ('^', 'pow')
-	LOOP
+	FOR symbol, name IN VALUES ('+', 'add'), ('-', 'sub'), ('*', 'mul'), ('/', 'div') LOOP
 		FOREACH arguments IN ARRAY pairs LOOP
-			-- SQL has no ^ for integers, so ours would capture everyone's $1 ^ 2.
-			CONTINUE WHEN symbol = '^' AND arguments LIKE '%int%';
 			EXECUTE format(
 				'CREATE OPERATOR %1$s (LEFTARG = %3$s, RIGHTARG = %4$s, FUNCTION = tgraph.%2$s);
 				COMMENT ON OPERATOR %1$s (%3$s, %4$s) IS ''%2$s, with broadcasting''',
@@ -85,3 +88,53 @@ $$;
 CREATE OPERATOR - (RIGHTARG = tensor, FUNCTION = tgraph.neg);
 COMMENT ON OPERATOR - (NONE, tensor) IS 'negate';
 
+
+CREATE FUNCTION tgraph.concat(VARIADIC tensor[]) RETURNS tensor
+	LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN tgraph.concat($1, axis => 0);
+COMMENT ON FUNCTION tgraph.concat(tensor[]) IS 'tensors joined along their first axis';
+
+CREATE FUNCTION tgraph.split(tensor, parts int, axis int DEFAULT 0) RETURNS tensor[]
+	LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+	RETURN tgraph.apply_all('Split', jsonb_build_object('axis', axis), parts, $1);
+COMMENT ON FUNCTION tgraph.split IS 'a tensor cut into parts of one length, but for the last';
+
+-- PostgreSQL can resolve $1 ^ $2 and '2' ^ '3' only while every ^ takes types of the numeric
+-- category. Clients would read a tensor of that category as a number, so ^ takes a twin of the type.
+-- Its plain number is a domain, which unlike float8 is not preferred for the literal in t ^ '[1,2]'.
+CREATE TYPE tgraph.tensor_operand;
+
+CREATE FUNCTION tgraph.tensor_operand_in(cstring, oid, int) RETURNS tgraph.tensor_operand
+	AS 'MODULE_PATHNAME', 'tg_tensor_in' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION tgraph.tensor_operand_in IS 'I/O';
+
+CREATE FUNCTION tgraph.tensor_operand_out(tgraph.tensor_operand) RETURNS cstring
+	AS 'MODULE_PATHNAME', 'tg_tensor_out' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION tgraph.tensor_operand_out IS 'I/O';
+
+CREATE TYPE tgraph.tensor_operand (
+	INPUT = tgraph.tensor_operand_in, OUTPUT = tgraph.tensor_operand_out, LIKE = tensor, CATEGORY = 'N'
+);
+COMMENT ON TYPE tgraph.tensor_operand IS 'a tensor beside the ^ operator';
+
+CREATE CAST (tensor AS tgraph.tensor_operand) WITHOUT FUNCTION AS IMPLICIT;
+COMMENT ON CAST (tensor AS tgraph.tensor_operand) IS 'convert tensor to an operand of ^';
+
+CREATE DOMAIN tgraph.number_operand AS float8;
+COMMENT ON DOMAIN tgraph.number_operand IS 'a number beside a tensor and the ^ operator';
+
+DO $$
+DECLARE
+	a text;
+	b text;
+BEGIN
+	FOR a, b IN VALUES ('tensor', 'tensor'), ('tensor', 'number'), ('number', 'tensor') LOOP
+		EXECUTE format(
+			'CREATE FUNCTION tgraph.pow_(%1$s, %2$s) RETURNS tensor
+				AS %3$L, ''tg_tensor_function'' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 5;
+			COMMENT ON FUNCTION tgraph.pow_(%1$s, %2$s) IS ''implementation of ^ operator'';
+			CREATE OPERATOR ^ (LEFTARG = %1$s, RIGHTARG = %2$s, FUNCTION = tgraph.pow_);
+			COMMENT ON OPERATOR ^ (%1$s, %2$s) IS ''pow, with broadcasting''',
+			format('tgraph.%s_operand', a), format('tgraph.%s_operand', b), 'MODULE_PATHNAME');
+	END LOOP;
+END
+$$;

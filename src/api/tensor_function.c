@@ -4,8 +4,9 @@
  *
  * A function's declaration is all that defines it. Its name is the op's. Arguments without a name
  * are the operands: tensors, arrays of tensors or plain numbers. Arguments with a name are
- * attributes or constant inputs; NULL leaves one out if it has a default. Its C symbol says how
- *operands are promoted. What is made of all that is kept in fn_extra.
+ * attributes or constant inputs; NULL leaves one out if it has a default. With one named keepdims,
+ * sum, max and their like are the reductions. Its C symbol says how operands are
+ * promoted. What is made of all that is kept in fn_extra.
  */
 #include "postgres.h"
 
@@ -20,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "graph/spelling.h"
 #include "ops/call.h"
 #include "ops/formula.h"
 #include "ops/invocation.h"
@@ -235,12 +237,15 @@ create_site(FmgrInfo *flinfo, Promotion promotion, TgRecipe recipe)
 		Argument *argument = &site->arguments[i];
 
 		argument->name = names != NULL && names[i][0] != '\0' ? names[i] : NULL;
-		argument->type = types[i];
+		argument->type = getBaseType(types[i]);
 		argument->is_array = type_is_array(types[i]);
 		argument->is_fixed_number =
-			argument->name == NULL && is_number(types[i]) && is_constant_argument(flinfo, i);
+			argument->name == NULL && is_number(argument->type) && is_constant_argument(flinfo, i);
 		argument->last.isnull = true;
 		get_typlenbyval(types[i], &argument->length, &argument->by_value);
+		if (argument->name != NULL && strcmp(argument->name, "keepdims") == 0 &&
+			tg_spelling_find("sum prod mean min max", site->name))
+			site->name = psprintf("reduce_%s", site->name);
 	}
 	site->promotion = promotion;
 	site->formula = tg_formula_create(flinfo->fn_mcxt, recipe, site);

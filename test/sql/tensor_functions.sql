@@ -53,6 +53,20 @@ SELECT given, pg_temp.try(format('SELECT %s FROM operand', given)) FROM (VALUES
 	($$ARRAY(SELECT tgraph.unstack('1'))$$)
 ) cases (given);
 
+-- NumPy's names.
+SELECT given, pg_temp.try(format('SELECT %s FROM operand', given)) FROM (VALUES
+	('tgraph.sum(t)'), ('tgraph.prod(t, 0)'), ($$tgraph.mean(t, '{1}', true)$$), ('tgraph.max(t)'),
+	('tgraph.min(t, axis => 1)'), ($$tgraph.max(t, axes => '{0}', keepdims => true)$$),
+	('tgraph.max(t, 3)'), ($$tgraph.min(t, '[5,0,5]')$$), ($$tgraph.slice(t, '{2}', '{0}', '{1}', '{-1}')$$),
+	('tgraph.split(t, 2, 1)'), ('tgraph.concat(t[1], t[2], t[1])'), ('tgraph.concat(ARRAY[t, t], 1)'),
+	($$tgraph.unsqueeze(t[1], '{1}')$$), ('tgraph.squeeze(t[1:1])')) cases (given);
+
+-- The operators leave the meaning of untyped literals and parameters as it was.
+PREPARE untyped AS SELECT $1 ^ $2, '2' ^ '3', '2' ^ 2.0, '2' * 3;
+SELECT parameter_types FROM pg_prepared_statements WHERE name = 'untyped';
+EXECUTE untyped(2, 4);
+SELECT t ^ '[0,1,2]', '[2,1,0]' ^ t, t ^ t[1], t ^ t[1][2]::float8, t ^ 2.0, t ^ NULL FROM operand;
+
 -- Promotion is NumPy's.
 SELECT a, string_agg(tgraph.dtype(tgraph.ones('{}', a) + tgraph.ones('{}', b)), ' ' ORDER BY place)
 FROM unnest('{int8,uint8,int32,uint32,uint64,float32}'::text[]) WITH ORDINALITY l (a, line),
