@@ -57,6 +57,14 @@ extern TgChunks *tg_chunks_create(TgTraining *training, TgPart part, const TgBin
 								  TgChunkNeeds needs);
 extern void tg_chunks_load(TgChunks *chunks, int64 index);
 
+/* Lends the loaded chunk's memory to the caller, until the next load. There must be a store. */
+static inline void
+tg_chunks_unload(TgChunks *chunks)
+{
+	Assert(chunks->store != NULL);
+	chunks->index = -1;
+}
+
 /* Keeps the changes that were made to the loaded chunk. */
 extern void tg_chunks_save(TgChunks *chunks);
 

@@ -6,8 +6,9 @@
  * its class, or its weighted target to the only output, and a split is scored by the sum over both
  * sides and all outputs of sum^2 / weight.
  *
- * Where the examples do not fit in memory, the trees take the chunks in turn, and each samples its
- * own chunk alone.
+ * Where the examples do not fit in one chunk, a tree's sample goes to a row buffer, which is split
+ * into smaller ones until a node's rows do fit. They are visited in the same order either way, so
+ * the tree is the same.
  */
 #include "postgres.h"
 
@@ -43,6 +44,22 @@ typedef struct Share
 	int slot;
 } Share;
 
+/* A row of a sample that is in a row buffer. */
+typedef struct Record
+{
+	float weight;
+	float target;
+	uint8 bins[FLEXIBLE_ARRAY_MEMBER];
+} Record;
+
+/* A node's rows: a buffer of records, or if that is NULL a range of the chunk's row numbers. */
+typedef struct Sample
+{
+	TgRows *records;
+	int64 begin;
+	int64 count;
+} Sample;
+
 typedef struct Planter
 {
 	const TgTraining *training;
@@ -52,6 +69,7 @@ typedef struct Planter
 	int min_leaf;
 	int max_features;
 	int tally_size;
+	size_t record_bytes;
 
 	pg_prng_state random;
 	int *features;	   /* shuffled as they are drawn */
@@ -80,40 +98,80 @@ tally_of(const Planter *planter, int bin)
 	return planter->histogram + bin * planter->tally_size;
 }
 
-/* Sets the shares and their total. Returns whether the targets differ. */
-static bool
-gather_shares(Planter *planter, const uint32 *rows, int64 count)
+static inline Share
+share_of(const Planter *planter, float weight, float target)
 {
+	return planter->training->noutputs > 1 ? (Share){weight, weight, TALLY_SUMS + (int) target}
+										   : (Share){weight, weight * target, TALLY_SUMS};
+}
+
+static inline const Record *
+record_at(const Planter *planter, const TgScan *scan, int index)
+{
+	return (const Record *) (scan->block + index * planter->record_bytes);
+}
+
+/* Sets the total, and the shares of rows in the chunk. Returns whether the targets differ. */
+static bool
+gather_shares(Planter *planter, const Sample *sample)
+{
+	const uint32 *rows = planter->chunks->rows + sample->begin;
 	const float *targets = planter->chunks->targets;
-	bool by_class = planter->training->noutputs > 1;
 	bool mixed = false;
+	float first = 0;
 
 	memset(planter->total, 0, planter->tally_size * sizeof(double));
-	for (int64 i = 0; i < count; i++)
-	{
-		float weight = planter->weights[rows[i]];
-		float target = targets[rows[i]];
+	if (sample->records == NULL)
+		for (int64 i = 0; i < sample->count; i++)
+		{
+			planter->shares[i] = share_of(planter, planter->weights[rows[i]], targets[rows[i]]);
+			add_share(planter->total, planter->shares[i]);
+			mixed |= targets[rows[i]] != targets[rows[0]];
+		}
+	else
+		for (TgScan scan = tg_scan_begin(sample->records, 0); tg_scan_next(&scan);)
+			for (int i = 0; i < scan.count; i++)
+			{
+				const Record *record = record_at(planter, &scan, i);
 
-		planter->shares[i] = by_class ? (Share){weight, weight, TALLY_SUMS + (int) target}
-									  : (Share){weight, weight * target, TALLY_SUMS};
-		add_share(planter->total, planter->shares[i]);
-		mixed |= target != targets[rows[0]];
-	}
+				if (scan.first + i == 0)
+					first = record->target;
+				add_share(planter->total, share_of(planter, record->weight, record->target));
+				mixed |= record->target != first;
+			}
 	return mixed;
+}
+
+static void
+tally_records(Planter *planter, TgRows *records, int feature)
+{
+	for (TgScan scan = tg_scan_begin(records, 0); tg_scan_next(&scan);)
+		for (int i = 0; i < scan.count; i++)
+		{
+			const Record *record = record_at(planter, &scan, i);
+
+			add_share(tally_of(planter, record->bins[feature]),
+					  share_of(planter, record->weight, record->target));
+		}
 }
 
 /* Fills the histogram, and lists the bins that have rows. A small node touches few of them. */
 static void
-fill_histogram(Planter *planter, const uint32 *rows, int64 count, TgCut *cut)
+fill_histogram(Planter *planter, const Sample *sample, TgCut *cut)
 {
 	const uint8 *column = planter->chunks->columns + cut->feature * planter->chunks->capacity;
+	const uint32 *rows = planter->chunks->rows + sample->begin;
+	int64 count = sample->count;
 	uint64 touched[TG_BINS / 64] = {0};
 
 	cut->nbins = 0;
-	if (count > TG_BINS)
+	if (sample->records != NULL || count > TG_BINS)
 	{
-		for (int64 i = 0; i < count; i++)
-			add_share(tally_of(planter, column[rows[i]]), planter->shares[i]);
+		if (sample->records != NULL)
+			tally_records(planter, sample->records, cut->feature);
+		else
+			for (int64 i = 0; i < count; i++)
+				add_share(tally_of(planter, column[rows[i]]), planter->shares[i]);
 		for (int bin = 0; bin < planter->binning->nbins[cut->feature]; bin++)
 			if (tally_of(planter, bin)[TALLY_ROWS] > 0)
 				cut->bins[cut->nbins++] = bin;
@@ -190,7 +248,7 @@ sort_categories(const Planter *planter, TgCut *candidate)
 
 /* Returns the best cut's score, or -1. A feature that is constant in the node uses up no try. */
 static double
-find_cut(Planter *planter, const uint32 *rows, int64 count, TgCut *best)
+find_cut(Planter *planter, const Sample *sample, TgCut *best)
 {
 	int width = planter->binning->width;
 	double best_score = -1;
@@ -207,7 +265,7 @@ find_cut(Planter *planter, const uint32 *rows, int64 count, TgCut *best)
 		planter->features[drawn] = candidate.feature;
 		categories = planter->binning->ncodes[candidate.feature] > 0;
 
-		fill_histogram(planter, rows, count, &candidate);
+		fill_histogram(planter, sample, &candidate);
 		tried += candidate.nbins > 1;
 		if (categories)
 			sort_categories(planter, &candidate);
@@ -239,14 +297,69 @@ make_leaf(const Planter *planter, TgTreeNode *node)
 	node->values = values;
 }
 
-/* Grows the subtree of a range of the chunk's rows, and returns its root's place. */
-static int
-grow(Planter *planter, int64 begin, int64 end, int depth)
+/* Moves a sample's records into the chunk's memory, in place of the chunk that was loaded. */
+static void
+load_records(Planter *planter, Sample *sample)
 {
-	const uint32 *rows = planter->chunks->rows + begin;
-	bool mixed = gather_shares(planter, rows, end - begin);
+	TgChunks *chunks = planter->chunks;
+	int width = planter->binning->width;
+
+	tg_chunks_unload(chunks);
+	for (TgScan scan = tg_scan_begin(sample->records, 0); tg_scan_next(&scan);)
+	{
+		for (int i = 0; i < scan.count; i++)
+		{
+			chunks->rows[scan.first + i] = scan.first + i;
+			chunks->targets[scan.first + i] = record_at(planter, &scan, i)->target;
+			planter->weights[scan.first + i] = record_at(planter, &scan, i)->weight;
+		}
+		for (int feature = 0; feature < width; feature++)
+		{
+			uint8 *column = chunks->columns + feature * chunks->capacity + scan.first;
+
+			for (int i = 0; i < scan.count; i++)
+				column[i] = record_at(planter, &scan, i)->bins[feature];
+		}
+	}
+	tg_rows_free(sample->records);
+	sample->records = NULL;
+}
+
+/* Divides a sample, which it uses up, into the sides for no and for yes. */
+static void
+partition(Planter *planter, const Sample *sample, const TgSplit *split, Sample sides[2])
+{
+	if (sample->records == NULL)
+	{
+		int64 end = sample->begin + sample->count;
+		int64 middle =
+			tg_split_partition(planter->binning, split, planter->chunks, sample->begin, end);
+
+		sides[true] = (Sample){NULL, sample->begin, middle - sample->begin};
+		sides[false] = (Sample){NULL, middle, end - middle};
+		return;
+	}
+
+	sides[true] = (Sample){tg_rows_create(planter->record_bytes)};
+	sides[false] = (Sample){tg_rows_create(planter->record_bytes)};
+	for (TgScan scan = tg_scan_begin(sample->records, 0); tg_scan_next(&scan);)
+		for (int i = 0; i < scan.count; i++)
+		{
+			const Record *record = record_at(planter, &scan, i);
+			Sample *side = &sides[split->yes[record->bins[split->feature]]];
+
+			memcpy(tg_rows_add(side->records, 1), record, planter->record_bytes);
+			side->count++;
+		}
+	tg_rows_free(sample->records);
+}
+
+/* Grows the subtree of a sample, which it uses up, and returns its root's place. */
+static int
+grow(Planter *planter, Sample sample, int depth)
+{
 	const double *total = planter->total;
-	TgTreeNode node = {.feature = TG_TREE_LEAF, .cover = total[TALLY_WEIGHT]};
+	TgTreeNode node = {.feature = TG_TREE_LEAF};
 	int place = planter->nnodes++;
 	double score = -1;
 	TgCut cut;
@@ -257,44 +370,60 @@ grow(Planter *planter, int64 begin, int64 end, int depth)
 		planter->nodes = repalloc_huge(planter->nodes, planter->capacity * sizeof(TgTreeNode));
 	}
 
-	if (mixed && depth < planter->max_depth && (end - begin) / 2 >= planter->min_leaf)
-		score = find_cut(planter, rows, end - begin, &cut);
+	if (sample.records != NULL && sample.count <= planter->chunks->capacity)
+		load_records(planter, &sample);
+	if (gather_shares(planter, &sample) && depth < planter->max_depth &&
+		sample.count / 2 >= planter->min_leaf)
+		score = find_cut(planter, &sample, &cut);
+	node.cover = total[TALLY_WEIGHT];
 	if (score < 0)
+	{
 		make_leaf(planter, &node);
+		if (sample.records != NULL)
+			tg_rows_free(sample.records);
+	}
 	else
 	{
 		TgSplit split;
-		int64 middle;
+		Sample sides[2];
 
 		for (int k = TALLY_SUMS; k < planter->tally_size; k++)
 			score -= total[k] * total[k] / total[TALLY_WEIGHT];
 		node.gain = Max(score, 0);
 		tg_split_from_cut(planter->binning, &cut, &split);
 		tg_split_describe(planter->binning, &split, &node);
-		middle = tg_split_partition(planter->binning, &split, planter->chunks, begin, end);
-		node.yes = grow(planter, begin, middle, depth + 1);
-		node.no = grow(planter, middle, end, depth + 1);
+		partition(planter, &sample, &split, sides);
+		node.yes = grow(planter, sides[true], depth + 1);
+		node.no = grow(planter, sides[false], depth + 1);
 	}
 	planter->nodes[place] = node;
 	return place;
 }
 
-/* Draws as many rows as the chunk has, with replacement. Returns how many were drawn at all. */
+/*
+ * Draws as many rows as the chunk has, with replacement, and lists those that were drawn at all.
+ * Each block draws its own share, so it does not matter where chunks end; the rows are in random
+ * order already.
+ */
 static int64
-draw_sample(Planter *planter)
+draw_from_chunk(Planter *planter)
 {
 	TgChunks *chunks = planter->chunks;
 	int64 count = 0;
 
 	memset(planter->weights, 0, chunks->count * sizeof(float));
-	for (int64 i = 0; i < chunks->count; i++)
+	for (int64 first = 0; first < chunks->count; first += TG_OBJECTIVE_BLOCK)
 	{
-		uint64 row = (uint64) pg_prng_uint32(&planter->random) * chunks->count >> 32;
+		uint64 size = Min(chunks->count - first, TG_OBJECTIVE_BLOCK);
 
 		CHECK_FOR_INTERRUPTS();
+		for (uint64 i = 0; i < size; i++)
+		{
+			uint64 row = first + (pg_prng_uint32(&planter->random) * size >> 32);
 
-		/* A weight too small for float32 must not leave a node with none. */
-		planter->weights[row] += Max(chunks->weights[row], 1e-30f);
+			/* A weight too small for float32 must not leave a node with none. */
+			planter->weights[row] += Max(chunks->weights[row], 1e-30f);
+		}
 	}
 	for (int64 row = 0; row < chunks->count; row++)
 	{
@@ -302,6 +431,40 @@ draw_sample(Planter *planter)
 		count += planter->weights[row] > 0;
 	}
 	return count;
+}
+
+static Sample
+draw_sample(Planter *planter)
+{
+	TgChunks *chunks = planter->chunks;
+	int width = planter->binning->width;
+	Sample sample = {0};
+
+	if (chunks->nchunks == 1)
+		return (Sample){.count = draw_from_chunk(planter)};
+
+	sample.records = tg_rows_create(planter->record_bytes);
+	for (int64 chunk = 0; chunk < chunks->nchunks; chunk++)
+	{
+		int64 count;
+
+		tg_chunks_load(chunks, chunk);
+		count = draw_from_chunk(planter);
+		for (int64 i = 0; i < count; i++)
+		{
+			Record *record = tg_rows_add(sample.records, 1);
+			uint32 row = chunks->rows[i];
+
+			CHECK_FOR_INTERRUPTS();
+			memset(record, 0, planter->record_bytes);
+			record->weight = planter->weights[row];
+			record->target = chunks->targets[row];
+			for (int feature = 0; feature < width; feature++)
+				record->bins[feature] = chunks->columns[feature * chunks->capacity + row];
+		}
+		sample.count += count;
+	}
+	return sample;
 }
 
 /* Leaves grow with the table, and so that the forest fits in memory and in a model. */
@@ -322,6 +485,7 @@ make_planter(TgTraining *training, int ntrees)
 		.training = training, .tally_size = TALLY_SUMS + training->noutputs, .capacity = 64};
 	size_t tally_bytes = planter.tally_size * sizeof(double);
 
+	planter.record_bytes = TYPEALIGN(sizeof(float), offsetof(Record, bins) + width);
 	planter.max_depth = tg_option_int(training->options, "max_depth", 32, 1, 64);
 	planter.max_features = tg_option_int(
 		training->options, "max_features",
@@ -331,10 +495,9 @@ make_planter(TgTraining *training, int ntrees)
 	planter.chunks =
 		tg_chunks_create(training, TG_PART_TRAINING, planter.binning,
 						 (TgChunkNeeds){0, sizeof(float) + sizeof(Share), PG_INT32_MAX});
-	planter.min_leaf = tg_option_int(
-		training->options, "min_leaf",
-		usual_min_leaf(training, ntrees, Min(planter.chunks->capacity, planter.chunks->total)), 1,
-		PG_INT32_MAX);
+	planter.min_leaf =
+		tg_option_int(training->options, "min_leaf",
+					  usual_min_leaf(training, ntrees, planter.chunks->total), 1, PG_INT32_MAX);
 
 	planter.random = tg_random_stream(training->seed, 1);
 	planter.features = palloc(width * sizeof(int));
@@ -366,9 +529,8 @@ train(TgTraining *training)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
 
-		tg_chunks_load(planter.chunks, tree * planter.chunks->nchunks / ntrees);
 		planter.nnodes = 0;
-		grow(&planter, 0, draw_sample(&planter), 0);
+		grow(&planter, draw_sample(&planter), 0);
 		MemoryContextSwitchTo(caller);
 
 		tg_forest_check_size(&bytes, planter.nnodes, training->noutputs);

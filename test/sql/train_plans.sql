@@ -17,7 +17,8 @@ CREATE TABLE jobs (name text, target text, options jsonb);
 INSERT INTO jobs VALUES
 	('boosted regression', 'amount', '{"trees": 4, "exclude": "grade", "validation": 0.3}'),
 	('boosted classes', 'grade', '{"trees": 2, "weight": "a", "validation": 0.1}'),
-	('forest', 'grade', '{"algorithm": "random_forest", "trees": 2}'),
+	('forest', 'grade', '{"algorithm": "random_forest", "trees": 2, "min_leaf": 3}'),
+	('forest regression', 'amount', '{"algorithm": "random_forest", "trees": 2, "max_depth": 2, "weight": "a"}'),
 	('linear', 'amount', '{"algorithm": "linear", "exclude": "code"}'),
 	('linear from sums', 'amount', '{"algorithm": "linear", "features": ["a", "b", "growing"]}'),
 	('pca from sums', NULL, '{"algorithm": "pca", "features": ["a", "b", "growing"]}'),
@@ -43,7 +44,7 @@ SELECT (job).name AS changed_by_order FROM expected WHERE digest IS DISTINCT FRO
 SELECT name AS unchanged_by_seed FROM expected, jobs
 WHERE job = jobs AND name ~ 'boosted|forest' AND digest = digest((name, target, options || '{"seed": 1}'), 'many');
 
--- Only a forest, whose trees then sample a part of the rows each, changes when the rows spill.
+-- Nothing changes when the rows spill.
 SET tgraph.work_mem = '2MB';
 TABLE changed;
 SELECT tgraph.save('spilled', train(m, 'amount', '{"algorithm": "random_forest", "exclude": "grade"}')) FROM many m;
