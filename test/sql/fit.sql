@@ -133,6 +133,31 @@ FROM (SELECT tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = dense
 SELECT tgraph.save('rings', train(r, 'label', '{"algorithm": "mlp", "hidden": [32, 16]}')) FROM rings r;
 SELECT avg((predict_label('rings', r) = label)::int) > 0.97 AS learnt FROM rings r;
 
+-- Imported networks learn to answer a little more, and a frozen weight stays as it is. The first
+-- epoch is one batch, so its loss is the square of that gap if training computes what PyTorch did.
+-- That cannot hold for images, whose batch normalisation now uses the batch's statistics.
+CREATE TABLE examples (name text, id int, x tensor, answer float8[]);
+\copy examples FROM 'test/fixtures/networks/answers.csv' CSV HEADER
+\set images `base64 -w0 test/fixtures/networks/images.onnx`
+\set sequences `base64 -w0 test/fixtures/networks/sequences.onnx`
+\set encoder `base64 -w0 test/fixtures/networks/encoder_dynamo.onnx`
+CREATE TABLE imported AS
+SELECT name, model, (SELECT min(w.name COLLATE "C") FROM tgraph.weights(model) w WHERE trainable) AS frozen
+FROM (VALUES ('images', :'images'), ('sequences', :'sequences'), ('encoder_dynamo', :'encoder')) f (name, file),
+	tgraph.import(decode(file, 'base64')) model;
+SELECT name,
+	(SELECT abs(training - 0.25) < 1e-4 FROM tgraph.history(tuned) WHERE metric = 'loss' AND step = 1) AS starts_right,
+	(SELECT training < 0.22 FROM tgraph.history(tuned) WHERE metric = 'loss' AND step = 10) AS learns,
+	(SELECT array_agg(a.name) FROM tgraph.weights(model) a JOIN tgraph.weights(tuned) b USING (name, value)
+		WHERE a.trainable) = ARRAY[frozen] AS only_frozen_stays
+FROM imported JOIN (
+	SELECT name, tgraph.fit(model, x, answer::tensor + 0.5,
+		jsonb_build_object('loss', 'mse', 'learning_rate', 0.003, 'freeze', frozen)) AS tuned
+	FROM imported JOIN examples USING (name) GROUP BY name) fitted USING (name)
+ORDER BY name;
+DROP TABLE examples, imported;
+
+SELECT tgraph.fit('slope', x, y) OVER () FROM line;
 SELECT tgraph.fit('slope', x, y) IS NULL AS no_rows FROM line WHERE x > 9;
 SELECT tgraph.fit('slope', x, y, '{"optimizer": "sgd", "learning_rate": 1000}') FROM line;
 SELECT tgraph.fit('slope', 'Infinity'::float8, y) FROM line;
