@@ -150,6 +150,7 @@ describe(TgSignature *signature, const TgLoadedModel *model)
 		TgInput *input = &signature->inputs[foreach_current_index(cell)];
 
 		describe_input(input, value);
+		input->flattens = tg_graph_property(model->graph, TG_PROPERTY_FLATTENS) != NULL;
 		if (input->count < 0 || signature->count < 0)
 			signature->count = -1;
 		else
@@ -236,7 +237,7 @@ tg_input_fit(const TgInput *input, const TgType *value, TgType *type)
 	if (input->count >= 0)
 	{
 		fits = tg_type_count(value) == input->count;
-		if (fits && value->rank > 1)
+		if (fits && value->rank > 1 && !input->flattens)
 		{
 			TgType wanted = without_unit_axes(&fitted);
 			TgType given = without_unit_axes(value);

@@ -20,6 +20,7 @@ typedef struct TgInput
 	bool has_marker; /* an int64 input whose imputer takes marker for missing */
 	int64 marker;
 	bool batched;		   /* the first axis is the batch */
+	bool flattens;		   /* a value may have any shape with that count */
 	int64 count;		   /* of elements; -1 if each row decides */
 	const char **features; /* one for each element; NULL if they have no names */
 } TgInput;

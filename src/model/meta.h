@@ -16,6 +16,9 @@
 /* And one with this has no rule for a NULL string, so its answer is NULL. */
 #define TG_PROPERTY_NEEDS_TEXT "tgraph.needs_text"
 
+/* One with this takes an array or tensor as its elements in order, whatever their shape. */
+#define TG_PROPERTY_FLATTENS "tgraph.flattens"
+
 typedef enum TgTask
 {
 	TG_TASK_TENSOR, /* nothing more is known */

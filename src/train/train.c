@@ -284,7 +284,13 @@ add_outputs(TgTraining *training, const char *source, TgValue *prediction)
 	}
 	else
 		meta.main_output = add_output(builder, prediction, "prediction");
+
+	/* Several inputs name their features by themselves, and an array's elements have no names. */
+	if (list_length(builder->graph->inputs) == 1 && !training->encoding->layout->has_containers)
+		meta.features = list_make1(pstrdup(((TgValue *) linitial(builder->graph->inputs))->name));
 	tg_meta_write(builder->graph, &meta);
+	if (training->encoding->layout->has_containers)
+		tg_graph_set_property(builder->graph, TG_PROPERTY_FLATTENS, "1");
 }
 
 static TgGraph *

@@ -199,6 +199,22 @@ SELECT abs(predict_tensor(train(s, NULL, '{"algorithm": "pca", "features": "a", 
 	- 3 + avg(a)) < 1e-5 AS only_centred
 FROM source s;
 
+-- An array or tensor of several axes is its elements, in scoring as in training.
+CREATE TABLE squares AS
+SELECT ARRAY[[i % 2, i % 3], [i % 5, i % 7]] AS cells, tgraph.random('{2,3}', i) AS noise, i % 3 + 2 * (i % 5) AS y
+FROM generate_series(1, 100) i;
+SELECT tgraph.save('m', train(s, 'y', '{"algorithm": "linear"}')) > 0 AS saved FROM squares s;
+SELECT max(abs(predict('m', s) - y)) < 1e-6 AS by_row,
+	max(abs(predict(tgraph.import(tgraph.export('m')), to_jsonb(s)) - y)) < 1e-6 AS exported
+FROM squares s;
+
+-- A lone column is a feature by name too.
+SELECT tgraph.save('m', train(s, 'y', '{"algorithm": "linear", "features": "cells"}')) > 0 AS saved FROM squares s;
+SELECT max(abs(predict('m', s) - y)) < 1e-6 AS by_row, max(abs(predict('m', cells) - y)) < 1e-6 AS alone FROM squares s;
+SELECT tgraph.save('m', train(s, 'y')) > 0 AS saved FROM (SELECT cells[1][2] AS cell, y FROM squares) s;
+SELECT features FROM tgraph.models WHERE name = 'm' AND live;
+DROP TABLE squares;
+
 -- Progress.
 SET tgraph.progress_interval = 0;
 SELECT train(t, 'y', '{"trees": 2, "learning_rate": 0.5, "l2": 0}') IS NOT NULL AS trained FROM (VALUES (1, 2), (2, 6)) t(x, y);
