@@ -11,6 +11,7 @@ import pickle
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -324,12 +325,13 @@ def whole_rows(db: harness.Connection) -> Iterator[list[object]]:
 
 
 def latency(statement: str) -> float:
-    """Microseconds for a prepared query in a transaction of its own."""
-    script = harness.CACHE / "latency.sql"
-    script.write_text(f"{statement};\n")
-    command = ["pgbench", "-n", "-M", "prepared", "-t", "5000", "-D", "id=77", "-f", str(script)]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return MICRO / float(re.findall(r"tps = ([\d.]+)", report)[0])
+    """Microseconds for a prepared query in a transaction of its own: the middle half's mean."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "query").write_text(f"{statement};\n")
+        command = ["pgbench", "-nl", "-M", "prepared", "-t", "4000", "-D", "id=77", "-f", "query"]
+        subprocess.run(command, cwd=folder, capture_output=True, check=True)
+        times = np.sort(np.loadtxt(next(Path(folder).glob("pgbench_log.*")), usecols=2))
+    return float(times[1000:3000].mean())
 
 
 def one_row_query(db: harness.Connection) -> list[object]:
