@@ -54,15 +54,16 @@ tg_span_start(const TgSpan *span, HeapTupleHeader tuple)
 static pg_attribute_always_inline void
 tg_prefetch_later_tuple(const BufferHeapTupleTableSlot *slot)
 {
-	const HeapTupleData *tuple = slot->base.tuple;
-	const char *later = (const char *) tuple->t_data - TG_PREFETCH_DISTANCE;
+	ptrdiff_t length = slot->base.tuple->t_len;
+	const char *later = (const char *) slot->base.tuple->t_data - Max(length, TG_PREFETCH_DISTANCE);
+	const char *page;
 
 	if (BufferIsInvalid(slot->buffer) || BufferIsLocal(slot->buffer))
 		return;
-	if (later < (const char *) BufferGetBlock(slot->buffer))
-		later += (ptrdiff_t) 2 * BLCKSZ;
-	for (uint32 offset = 0; offset < Min(tuple->t_len, TG_PREFETCH_DISTANCE);
-		 offset += TG_CACHE_LINE)
+	page = BufferGetBlock(slot->buffer);
+	if (later < page)
+		later = Min(later, page - length) + (ptrdiff_t) 2 * BLCKSZ;
+	for (ptrdiff_t offset = 0; offset < length; offset += TG_CACHE_LINE)
 		__builtin_prefetch(later + offset);
 }
 
