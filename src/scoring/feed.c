@@ -16,7 +16,7 @@
 
 #include "scoring/feed.h"
 #include "scoring/site.h"
-#include "scoring/tuple.h"
+#include "features/tuple.h"
 
 typedef enum Origin
 {

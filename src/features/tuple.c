@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "scoring/tuple.h"
+#include "features/tuple.h"
 
 bool
 tg_span_init(TgSpan *span, TupleDesc row, int first, int end)

@@ -6,8 +6,8 @@
  * width and none is NULL, their places depend only on where the span starts: and since alignment is
  * to at most MAXIMUM_ALIGNOF bytes, only on that start's remainder, its phase.
  */
-#ifndef TG_SCORING_TUPLE_H
-#define TG_SCORING_TUPLE_H
+#ifndef TG_FEATURES_TUPLE_H
+#define TG_FEATURES_TUPLE_H
 
 #include "access/htup_details.h"
 #include "executor/tuptable.h"
@@ -67,4 +67,4 @@ tg_prefetch_later_tuple(const BufferHeapTupleTableSlot *slot)
 		__builtin_prefetch(later + offset);
 }
 
-#endif /* TG_SCORING_TUPLE_H */
+#endif /* TG_FEATURES_TUPLE_H */
