@@ -277,7 +277,7 @@ def lightgbm_trial(random: Random, kind: str, objective: str) -> Trial:
             declared = ["zip"]
     if random.random() < 0.5:
         declared.append("code")
-    if "zip" in declared and declared != ["word", "zip"]:
+    if "zip" in declared:
         options["categorical"] = ["word", "zip"]
     data = lightgbm.Dataset(
         frame,

@@ -46,7 +46,7 @@ CREATE FUNCTION pg_temp.edited(file text, pattern text, replacement text, flags 
 	RETURNS bytea
 	RETURN convert_to(regexp_replace(convert_from(pg_temp.file(file), 'UTF8'), pattern, replacement,
 									 flags), 'UTF8');
-SELECT form, tgraph.export(tgraph.import(bytes)) = tgraph.export(pg_temp.model(file)) AS same
+SELECT form, tgraph.export(tgraph.import(bytes, (SELECT options FROM answers a WHERE a.file = forms.file LIMIT 1))) = tgraph.export(pg_temp.model(file)) AS same
 FROM (VALUES
 	('LF', 'lightgbm_text.txt', pg_temp.edited('lightgbm_text.txt', '\r?\n', E'\n', 'g')),
 	('CRLF', 'lightgbm_text.txt', pg_temp.edited('lightgbm_text.txt', '\r?\n', E' \r\n', 'g')),
@@ -70,8 +70,8 @@ SELECT tgraph.import(substr(pg_temp.file('xgboost_dart.ubj'), 1, 3000));
 SELECT tgraph.import(convert_to('{"learner":' || repeat('[', 1000), 'UTF8'));
 SELECT tgraph.import('{"learner": {"learner_train_param": {}}}');
 SELECT tgraph.import(pg_temp.edited('lightgbm_text.txt', 'objective=binary', 'objective=mine'));
-SELECT tgraph.import(pg_temp.edited('lightgbm_text.txt', 'leaf_value=\S+ ', 'leaf_value='));
-SELECT tgraph.import(pg_temp.edited('lightgbm_text.txt', 'left_child=\S+', 'left_child=0'));
+SELECT tgraph.import(pg_temp.edited('lightgbm_text.txt', 'leaf_value=\S+ ', 'leaf_value='), '{"categorical": ["word", "zip"]}');
+SELECT tgraph.import(pg_temp.edited('lightgbm_text.txt', 'left_child=\S+', 'left_child=0'), '{"categorical": ["word", "zip"]}');
 SELECT tgraph.import(substr(pg_temp.file('lightgbm_text.txt'), 1, 3000));
 SELECT tgraph.import(pg_temp.file('lightgbm_ordered.txt'), '{"categorical": ["word"]}');
 SELECT tgraph.import(pg_temp.file('lightgbm_ordered.txt'), '{"categorical": ["word", "zap"]}');
@@ -79,16 +79,20 @@ SELECT tgraph.import(pg_temp.file('lightgbm_ordered.txt'), '{"categorical": ["wo
 -- An ordered column and two that were declared could each have had the two lists of categories.
 SELECT tgraph.import(pg_temp.file('lightgbm_ordered.txt'));
 
+-- Nor is it certain that the numbers were zip's: had flag been ordered, zip would hold plain codes.
+SELECT tgraph.import(pg_temp.file('lightgbm_text.txt'));
+SELECT tgraph.import(pg_temp.edited('lightgbm_text.txt', '\[7, 10115.*\]\]', '["a", "b", "c", "d", "e"]]')) IS NOT NULL;
+
 -- A file with a byte changed is read or refused, but never with an internal error.
-CREATE FUNCTION pg_temp.survives(bytes bytea, features jsonb) RETURNS bool LANGUAGE plpgsql AS $$
+CREATE FUNCTION pg_temp.survives(bytes bytea, options jsonb, features jsonb) RETURNS bool LANGUAGE plpgsql AS $$
 BEGIN
-	PERFORM predict_tensor(tgraph.import(bytes), features);
+	PERFORM predict_tensor(tgraph.import(bytes, options), features);
 	RETURN true;
 EXCEPTION WHEN OTHERS THEN
 	RETURN SQLSTATE <> 'XX000';
 END $$;
 SELECT count(*), bool_and(pg_temp.survives(
-	set_byte(bytes, i * 7919 % length(bytes), ascii(substr('-09 ,[.e', i % 8 + 1))), features))
+	set_byte(bytes, i * 7919 % length(bytes), ascii(substr('-09 ,[.e', i % 8 + 1))), options, features))
 FROM files JOIN (SELECT DISTINCT ON (file) * FROM answers) a USING (file), generate_series(1, 60) i;
 
 -- The op itself: each mode and aggregate, with leaves of different targets in one tree.

@@ -6,7 +6,8 @@
  * they were. Usually they are the features that LightGBM itself took as categorical. But it takes
  * an ordered column's codes as numbers, and may be told that plain integers are categories. So the
  * lists are matched to the features whose training values could have been their codes, and a file
- * that allows two matchings is refused until the option "categorical" settles it.
+ * that allows two matchings is refused until the option "categorical" settles it. Only lists of
+ *text get the benefit of the doubt, since text that is given for a number is an error.
  */
 #include "postgres.h"
 
@@ -143,6 +144,26 @@ has_rival(const Matching *matching, const int *places)
 	return false;
 }
 
+/* Whether a list of numbers would also fit another feature between its neighbours. */
+static bool
+numbers_could_move(const Matching *matching, const int *places)
+{
+	int nlists = matching->lists->count;
+
+	for (int list = 0; list < nlists; list++)
+	{
+		const TgJson *categories = &matching->lists->items[list];
+		int end = list + 1 < nlists ? places[list + 1] : matching->nfeatures;
+
+		if (categories->count > 0 && categories->items[0].kind == TG_JSON_STRING)
+			continue;
+		for (int i = list > 0 ? places[list - 1] + 1 : 0; i < end; i++)
+			if (i != places[list] && matching->features[i].min_codes <= categories->count)
+				return true;
+	}
+	return false;
+}
+
 /* Each list's feature, or NULL if there is not exactly one way. */
 static int *
 match_uniquely(const Matching *matching, bool named)
@@ -153,7 +174,27 @@ match_uniquely(const Matching *matching, bool named)
 	if (earliest == NULL || memcmp(earliest, match(matching, candidates, true),
 								   sizeof(int) * matching->lists->count) != 0)
 		return NULL;
-	return candidates == DECLARED && has_rival(matching, earliest) ? NULL : earliest;
+	if (candidates == DECLARED &&
+		(has_rival(matching, earliest) || numbers_could_move(matching, earliest)))
+		return NULL;
+	return earliest;
+}
+
+static TG_NORETURN void
+refuse_doubt(const Matching *matching, const List *names)
+{
+	List *declared = NIL;
+
+	for (int i = 0; i < matching->nfeatures; i++)
+		if (matching->features[i].declared)
+			declared = lappend(declared, list_nth(names, i));
+	ereport(
+		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		errmsg("cannot tell which features of the LightGBM model had categories"),
+		errdetail(
+			"The file has categories for %d columns of a data frame, but not their names. LightGBM took these as categorical: %s.",
+			matching->lists->count, declared ? tg_import_join_names(declared) : "none"),
+		errhint("List the columns whose type was category in the option \"categorical\"."));
 }
 
 void
@@ -163,6 +204,7 @@ tg_lightgbm_read_categories(const TgLightgbmText *text, TgBooster *booster)
 	const char *saved = tg_lightgbm_line(&text->trailer, "pandas_categorical:");
 	List *named = tg_import_names(booster->import, "categorical");
 	Matching matching = {.nfeatures = booster->nfeatures};
+	List *names;
 	ListCell *cell;
 	int *places;
 
@@ -177,20 +219,17 @@ tg_lightgbm_read_categories(const TgLightgbmText *text, TgBooster *booster)
 	if (matching.lists->count == 0)
 		return;
 
+	for (int i = 0; i < matching.lists->count; i++)
+		tg_json_expect(&matching.lists->items[i], key, TG_JSON_ARRAY);
 	matching.features = palloc(sizeof(Feature) * booster->nfeatures);
 	foreach(cell, tg_lightgbm_words(&text->header, "feature_infos", booster->nfeatures))
 		matching.features[foreach_current_index(cell)] = read_feature(lfirst(cell));
 	read_declared(text, &matching);
-	mark_named(&matching, tg_lightgbm_words(&text->header, "feature_names", booster->nfeatures),
-			   named);
+	names = tg_lightgbm_words(&text->header, "feature_names", booster->nfeatures);
+	mark_named(&matching, names, named);
 	places = match_uniquely(&matching, named != NIL);
 	if (places == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("cannot tell which features of the LightGBM model had categories"),
-				errdetail(
-					"The file has categories for %d columns of a data frame, but not their names.",
-					matching.lists->count),
-				errhint("List the columns whose type was category in the option \"categorical\"."));
+		refuse_doubt(&matching, names);
 	for (int i = 0; i < matching.lists->count; i++)
 		booster->categories[places[i]] = tg_booster_read_categories(&matching.lists->items[i], key);
 }
