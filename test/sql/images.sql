@@ -6,6 +6,16 @@ SELECT name, tgraph.shape(image), tgraph.dtype(image), tgraph.shape(image) = tgr
        AND tgraph.reduce_max(tgraph.abs(tgraph.cast(image, 'float32') - pixels))::float8 <= (name LIKE 'jpeg%')::int AS agrees
 FROM images, tgraph.decode_image(file) image;
 
+-- ONNX's own op leaves an image unturned, and has a choice of channels.
+CREATE FUNCTION pg_temp.decoder(file bytea, format text) RETURNS float8[]
+RETURN tgraph.apply('ImageDecoder', jsonb_build_object('pixel_format', format),
+                    tgraph.cast(ARRAY(SELECT get_byte(file, i) FROM generate_series(0, length(file) - 1) i)::tensor, 'uint8'))::float8[];
+SELECT rgb = pixels::float8[] AS rgb, bgr[2][3][1] = rgb[2][3][3] AND bgr[2][3][3] = rgb[2][3][1] AS bgr,
+       grey[2][3][1] = round(0.299 * rgb[2][3][1] + 0.587 * rgb[2][3][2] + 0.114 * rgb[2][3][3]) AS grey, array_dims(grey)
+FROM images, pg_temp.decoder(file, 'RGB') rgb, pg_temp.decoder(file, 'BGR') bgr, pg_temp.decoder(file, 'Grayscale') grey
+WHERE name = 'png RGB';
+SELECT array_dims(pg_temp.decoder(file, 'RGB')), tgraph.shape(pixels) FROM images WHERE name = 'jpeg turned 6';
+
 -- A classifier of 2 by 2 images that names the brightest channel, with decoding put in front of it.
 SELECT tgraph.save('tint', tgraph.define($$
     input photo: string

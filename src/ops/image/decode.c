@@ -2,6 +2,8 @@
  * decode.c
  *	  DecodeImage: from a file's bytes to uint8[height, width, 3], the right way up.
  *
+ * ONNX's ImageDecoder is the same without the turning, and with a choice of channels.
+ *
  * infer decodes, since the shape is its result; run turns the pixels as the file's EXIF data says.
  */
 #include "postgres.h"
@@ -19,12 +21,20 @@
 #define TIFF_VALUE_OFFSET 8
 #define ORIENTATION_TAG 0x112
 
+typedef enum PixelFormat
+{
+	FORMAT_RGB,
+	FORMAT_BGR,
+	FORMAT_GREY
+} PixelFormat;
+
 /* How to find the pixel that belongs at a place: first + y * down + x * across. */
 typedef struct Turn
 {
 	const uint8 *first;
 	int64 down;
 	int64 across;
+	PixelFormat format;
 } Turn;
 
 void
@@ -105,7 +115,7 @@ file_of(const TgCall *call)
 }
 
 static bool
-infer_decode(TgCall *call)
+decode(TgCall *call, bool turns, PixelFormat format)
 {
 	static const bool from_right[] = {[2] = true, [3] = true, [7] = true, [8] = true};
 	static const bool from_bottom[] = {[3] = true, [4] = true, [6] = true, [7] = true, [8] = false};
@@ -124,19 +134,44 @@ infer_decode(TgCall *call)
 		ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
 				errmsg("image is of an unknown format"), errhint("tgraph reads JPEG and PNG."));
 
-	code = orientation(image.exif);
+	code = turns ? orientation(image.exif) : 1;
 	turn = call->params = palloc(sizeof(Turn));
 	turn->first = image.pixels + 3 * (from_bottom[code] * (image.height - 1) * image.width +
 									  from_right[code] * (image.width - 1));
 	turn->down = 3 * (from_bottom[code] ? -image.width : image.width);
 	turn->across = from_right[code] ? -3 : 3;
-	call->out[0] = TG_TYPE(TG_UINT8, image.height, image.width, 3);
+	turn->format = format;
+	call->out[0] = TG_TYPE(TG_UINT8, code > 4 ? image.width : image.height,
+						   code > 4 ? image.height : image.width, format == FORMAT_GREY ? 1 : 3);
 	if (code > 4)
-	{
-		*turn = (Turn){turn->first, turn->across, turn->down};
-		call->out[0] = TG_TYPE(TG_UINT8, image.width, image.height, 3);
-	}
+		*turn = (Turn){turn->first, turn->across, turn->down, format};
 	return true;
+}
+
+static bool
+infer_decode(TgCall *call)
+{
+	return decode(call, true, FORMAT_RGB);
+}
+
+static bool
+infer_decoder(TgCall *call)
+{
+	static const char *const formats[] = {
+		[FORMAT_RGB] = "RGB", [FORMAT_BGR] = "BGR", [FORMAT_GREY] = "Grayscale", NULL};
+
+	return decode(call, false, (PixelFormat) tg_node_choice(call->node, "pixel_format", formats));
+}
+
+/* Grey is ITU-R 601's luma, in 16-bit fixed point. */
+static inline void
+write_pixel(uint8 *to, const uint8 *from, PixelFormat format)
+{
+	if (format == FORMAT_GREY)
+		*to = (19595 * from[0] + 38470 * from[1] + 7471 * from[2] + 0x8000) >> 16;
+	else
+		for (int channel = 0; channel < 3; channel++)
+			to[channel] = from[format == FORMAT_BGR ? 2 - channel : channel];
 }
 
 static void
@@ -146,16 +181,16 @@ run_decode(const TgRun *run)
 	const int64 *dims = run->out[0].type->dims;
 	uint8 *to = run->out[0].data;
 
-	for (int64 y = 0; y < dims[0]; y++, to += 3 * dims[1])
+	for (int64 y = 0; y < dims[0]; y++, to += dims[2] * dims[1])
 	{
 		const uint8 *from = turn->first + y * turn->down;
 
 		CHECK_FOR_INTERRUPTS();
-		if (turn->across == 3)
+		if (turn->across == 3 && turn->format == FORMAT_RGB)
 			memcpy(to, from, 3 * dims[1]);
 		else
 			for (int64 x = 0; x < dims[1]; x++)
-				memcpy(to + 3 * x, from + x * turn->across, 3);
+				write_pixel(to + dims[2] * x, from + x * turn->across, turn->format);
 	}
 }
 
@@ -165,6 +200,12 @@ static const TgOp image_ops[] = {
 	 .min_inputs = 1,
 	 .max_inputs = 1,
 	 .infer = infer_decode,
+	 .run = run_decode},
+	{.name = "ImageDecoder",
+	 .min_inputs = 1,
+	 .max_inputs = 1,
+	 .attributes = "pixel_format",
+	 .infer = infer_decoder,
 	 .run = run_decode},
 };
 
