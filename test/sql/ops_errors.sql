@@ -71,5 +71,9 @@ FROM (VALUES
 	('DequantizeLinear', '{}', 'int8:[[1,2,3]]; [1,2]'),
 	('DFT', '{}', '[[1]]; int64:0'),
 	('MaxUnpool', '{"kernel_shape": [2]}', '[[[1]]]; int64:[[[2]]]'),
+	('Tokenizer', '{"tokenexp": "\\w+|\\S+"}', 'string:["don''t"]'),
+	('Tokenizer', '{"tokenexp": "x(a?b|c*[b-d])"}', 'string:["xb"]'),
+	('Tokenizer', '{"tokenexp": "\\w+|[^\\w\\s]+(?:!|-{1,2})?"}', 'string:["don''t"]'),
+	('Tokenizer', jsonb_build_object('tokenexp', repeat('\b', 99))::text, 'string:["a"]'),
 	('RegexFullMatch', '{"pattern": "(a)\\1"}', 'string:"aa"')
 ) cases (op, attributes, inputs);

@@ -19,6 +19,12 @@
 
 #define MAX_PATTERN_BYTES 4096
 
+/* A \w takes 16 kB and a \b four times that, and the engine compiles a few megabytes a second. */
+#define MAX_TRANSLATION_BYTES (1024 * 1024)
+
+/* Each general category but those of surrogates and private use has a character below this. */
+#define EVERY_CATEGORY_BELOW 0x2200
+
 /* A class of characters: the union of its parts, or all that are in none of them. */
 typedef struct Class
 {
@@ -33,7 +39,8 @@ typedef struct Part
 	pg_wchar last;
 	char escape; /* in upper case for the opposite */
 	char category[3];
-	bool ascii; /* \w, \d and \s are as in RE2 */
+	bool ascii;			/* \w, \d and \s are as in RE2 */
+	const char *ranges; /* of an escape that has been spelt */
 } Part;
 
 struct TgPattern
@@ -53,6 +60,7 @@ typedef struct Parser
 	TgString source;
 	int64 offset;
 	bool ascii;
+	List *spelt; /* escapes, since spelling one takes a pass over all of Unicode */
 } Parser;
 
 static TG_NORETURN void
@@ -277,45 +285,69 @@ parse_run(Parser parser, TgPattern *pattern)
 }
 
 static void
-append_part(StringInfo out, const Part *part)
+append_range(StringInfo out, pg_wchar first, pg_wchar last)
 {
-	if (part->escape == '\0')
+	appendStringInfo(out, "\\U%08x-\\U%08x", first, last);
+}
+
+static const char *
+spell_escape(Parser *parser, const Part *escape)
+{
+	StringInfoData ranges;
+	Part *spelt;
+	ListCell *cell;
+
+	foreach(cell, parser->spelt)
 	{
-		appendStringInfo(out, "\\U%08x-\\U%08x", part->first, part->last);
-		return;
+		spelt = lfirst(cell);
+		if (spelt->escape == escape->escape && strcmp(spelt->category, escape->category) == 0)
+			return spelt->ranges;
 	}
+	initStringInfo(&ranges);
 	for (pg_wchar first = 0; first <= TG_LAST_CHARACTER; first++)
 	{
 		pg_wchar end = first;
 
 		CHECK_FOR_INTERRUPTS();
-		while (end <= TG_LAST_CHARACTER && part_has(part, end))
+		while (end <= TG_LAST_CHARACTER && part_has(escape, end))
 			end++;
 		if (end > first)
-			append_part(out, &(Part){first, end - 1});
+			append_range(&ranges, first, end - 1);
 		first = end;
 	}
+	spelt = memcpy(palloc(sizeof(Part)), escape, sizeof(Part));
+	spelt->ranges = ranges.data;
+	parser->spelt = lappend(parser->spelt, spelt);
+	return spelt->ranges;
 }
 
 static void
-append_class(StringInfo out, Class class)
+append_class(StringInfo out, Parser *parser, Class class)
 {
 	ListCell *cell;
 
 	appendStringInfoString(out, class.negated ? "[^" : "[");
 	foreach(cell, class.parts)
-		append_part(out, lfirst(cell));
+	{
+		const Part *part = lfirst(cell);
+
+		if (part->escape == '\0')
+			append_range(out, part->first, part->last);
+		else
+			appendStringInfoString(out, spell_escape(parser, part));
+	}
 	appendStringInfoChar(out, ']');
 }
 
 static void
-append_boundary(StringInfo out, const Parser *parser)
+append_boundary(StringInfo out, Parser *parser)
 {
 	StringInfoData word;
 
 	tg_unicode_require(parser->node);
 	initStringInfo(&word);
-	append_class(&word, (Class){list_make1((&(Part){.escape = 'w', .ascii = parser->ascii}))});
+	append_class(&word, parser,
+				 (Class){list_make1((&(Part){.escape = 'w', .ascii = parser->ascii}))});
 	appendStringInfo(out, "(?:(?<=%s)(?!%s)|(?<!%s)(?=%s))", word.data, word.data, word.data,
 					 word.data);
 }
@@ -363,9 +395,119 @@ translate_pattern(Parser *parser)
 		else if (is_operator(next))
 			append_quantifier(&out, parser);
 		else
-			append_class(&out, take_class(parser));
+			append_class(&out, parser, take_class(parser));
+		if (out.len > MAX_TRANSLATION_BYTES)
+			tg_node_error(parser->node, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+						  "the pattern has too many Unicode classes and word boundaries");
 	}
 	return cstring_to_text_with_len(out.data, out.len);
+}
+
+/* What a piece of a pattern can start with, and whether it can be empty. */
+typedef struct Start
+{
+	List *classes;
+	bool optional;
+} Start;
+
+static bool
+can_start_with(const Start *start, pg_wchar character)
+{
+	ListCell *cell;
+
+	foreach(cell, start->classes)
+		if (class_has(lfirst(cell), character))
+			return true;
+	return false;
+}
+
+/* Whether a class of one starts a range at a character that both can start with. */
+static bool
+share_range(const Start *one, const Start *other)
+{
+	ListCell *class;
+	ListCell *cell;
+
+	foreach(class, one->classes)
+		foreach(cell, ((Class *) lfirst(class))->parts)
+		{
+			pg_wchar first = ((Part *) lfirst(cell))->first;
+
+			if (can_start_with(one, first) && can_start_with(other, first))
+				return true;
+		}
+	return false;
+}
+
+static bool
+overlap(const Start *one, const Start *other)
+{
+	for (pg_wchar character = 0; character < EVERY_CATEGORY_BELOW; character++)
+		if (can_start_with(other, character) && can_start_with(one, character))
+			return true;
+	return share_range(one, other) || share_range(other, one);
+}
+
+static Start read_alternatives(Parser *parser);
+
+static Start
+read_sequence(Parser *parser)
+{
+	Start start = {NIL, true};
+
+	while (!at_end(parser) && peek(parser, 0) != '|' && peek(parser, 0) != ')')
+	{
+		Start item = {NIL, true};
+
+		if (take(parser, "(?:") || take(parser, "("))
+		{
+			item = read_alternatives(parser);
+			take(parser, ")");
+		}
+		else if (!take(parser, "\\b") && !take(parser, "^") && !take(parser, "$"))
+		{
+			Class *class = palloc(sizeof(Class));
+
+			*class = take_class(parser);
+			item = (Start){list_make1(class), false};
+		}
+		if (take(parser, "{"))
+		{
+			item.optional |= take_number(parser, 10, 3) == 0;
+			while (take_character(parser) != '}')
+				;
+		}
+		else if (!take(parser, "+"))
+			item.optional |= take(parser, "?") || take(parser, "*");
+		if (start.optional)
+			start = (Start){list_concat(start.classes, item.classes), item.optional};
+	}
+	return start;
+}
+
+/*
+ * Python takes the first alternative that matches, and the engine the longest. So a pattern is
+ * refused unless the next character decides among them.
+ */
+static Start
+read_alternatives(Parser *parser)
+{
+	Start start;
+
+	check_stack_depth();
+	start = read_sequence(parser);
+	while (take(parser, "|"))
+	{
+		Start next = read_sequence(parser);
+
+		if (start.optional || overlap(&start, &next))
+			tg_node_error(
+				parser->node, ERRCODE_FEATURE_NOT_SUPPORTED,
+				"the pattern \"%s\" has alternatives that can start with the same character",
+				tg_name_text(pnstrdup(parser->source.bytes, parser->source.length)));
+		start = (Start){list_concat(start.classes, next.classes), next.optional};
+	}
+	return start;
 }
 
 static regex_t *
@@ -392,8 +534,11 @@ tg_pattern_compile(const TgNode *node, TgString source)
 	take(&parser, "(?u)");
 	if (!parse_run(parser, pattern))
 	{
+		Parser again = parser;
+
 		pattern->translation = translate_pattern(&parser);
 		engine_for(pattern);
+		read_alternatives(&again);
 	}
 	return pattern;
 }

@@ -2,7 +2,8 @@
  * pattern.h
  *	  Regular expressions as models have them, in the syntax that Python and RE2 share.
  *
- * The longest match wins, as in ONNX Runtime. \w, \d, \s and \b cover all of Unicode, as in Python.
+ * The longest match wins, as in ONNX Runtime, and alternatives among which Python might choose
+ * otherwise are refused. \w, \d, \s and \b cover all of Unicode, as in Python.
  * Everything is allocated in the current memory context.
  */
 #ifndef TG_OPS_TEXT_PATTERN_H
