@@ -55,6 +55,14 @@ cp "$svc" folder/.git/hidden.onnx
 CDPATH=. push tf folder/ >/dev/null
 expect "a folder" "<t>" "$(matches tf "$fixtures"/import/saved_model/{*.pb,variables/*})"
 
+# Together these would pass the limit on a model's size.
+mkdir -p hub/onnx hub/openvino
+cp "$svc" hub/onnx/model.onnx
+dd if=/dev/null of=hub/onnx/model_O2.onnx bs=1048576 seek=501 2>/dev/null
+ln hub/onnx/model_O2.onnx hub/openvino/openvino_model.bin
+push hub hub >/dev/null
+expect "a folder with other copies of the model" "<t>" "$(matches hub "$svc")"
+
 # Of several pieces, the last one full.
 json=$fixtures/trees/xgboost_linear.json
 { head -c $((3 * 786432 - $(wc -c <"$json"))) /dev/zero | tr '\0' ' ' && cat "$json"; } >large.json
