@@ -228,6 +228,22 @@ own_label(const TgMeta *meta, const TgTensor *source)
 	return PointerGetDatum(cstring_to_text_with_len(text, tg_tensor_print_number(text, source, 0)));
 }
 
+/*
+ * One score for each class. The largest would mean nothing among labels or indexes, which are not
+ * quantised as scores can be, or among the scores of several tokens or pixels.
+ */
+static bool
+holds_scores(const TgType *type)
+{
+	int64 count = tg_type_count(type);
+
+	for (int axis = 0; axis < type->rank; axis++)
+		if (type->dims[axis] != 1 && type->dims[axis] != count)
+			return false;
+	return tg_dtype_is_float(type->dtype) ||
+		   (count > 1 && type->dtype != TG_INT64 && type->dtype != TG_BOOL);
+}
+
 static Datum
 make_label(const TgMeta *meta, const TgTensor *source, bool *isnull)
 {
@@ -236,7 +252,7 @@ make_label(const TgMeta *meta, const TgTensor *source, bool *isnull)
 	TgReduceFn first_largest = tg_reduce_kernel(TG_REDUCE_FIRST_MAX, source->type.dtype, tg_isa);
 	double largest;
 
-	if (meta->label_output != NULL || !(count > 1 || tg_dtype_is_float(source->type.dtype)))
+	if (meta->label_output != NULL || !holds_scores(&source->type))
 		return own_label(meta, source);
 	check_numbers(&source->type);
 	if (count == 0 || (count == 1 && meta->classes == NIL))
