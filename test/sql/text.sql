@@ -69,6 +69,26 @@ FROM sentence_folder, (VALUES
     ('{"tokenizer_config.json": {"model_max_length": 30}, "sentence_bert_config.json": {"max_seq_length": 9}}', '{}'),
     ('{"sentence_bert_config.json": {"max_seq_length": 9}}', '{"max_tokens": 5}')) settings (more, options);
 
+SELECT predict_tensor(folder(echo, files || '{"tokenizer_config.json": {"truncation_side": "left"}}', '{"max_tokens": 3}'), 'the lazy dog')
+       = predict_tensor('word_pieces', 'dog') AS cut_from_left,
+       predict_tensor(folder(encoder, files || '{"config_sentence_transformers.json": {"truncate_dim": 3}}'), 'the fox')
+       = (predict_tensor(folder(encoder, files), 'the fox'))[1:3] AS cut_embedding
+FROM sentence_folder;
+
+-- Scores for each token are not pooled, whatever their name, and have no one label.
+CREATE TEMP VIEW tagger AS
+SELECT folder(tgraph.export(tgraph.define(E'input input_ids: int64[n, t]\noutput tags = embedding(input_ids, 999, 3)')),
+              jsonb_build_object('tokenizer.json', word_pieces, 'config.json', '{"id2label": {"0": "O", "1": "B", "2": "I"}}'::jsonb)) AS model
+FROM parts;
+SELECT tgraph.shape(predict_tensor(model, 'the lazy dog')) FROM tagger;
+SELECT predict_label(model, 'the lazy dog') FROM tagger;
+SELECT * FROM tgraph.signature('word_pieces');
+
+-- Several regression targets are no classes, and a model without token ids has no use for a tokenizer.
+SELECT predict_proba(folder(classifier, jsonb_build_object('tokenizer.json', word_pieces,
+           'config.json', '{"id2label": {"0": "a", "1": "b"}, "problem_type": "regression"}'::jsonb)), 'the fox') FROM parts;
+SELECT predict(with_tokenizer(tgraph.export(tgraph.define(E'input x: float32[n, 1]\noutput y = -x')), word_pieces), 2) FROM parts;
+
 -- A NULL in an array is no more an empty text than a NULL alone is.
 SELECT predict_tensor('word_pieces', ARRAY['']) IS NULL AS empty, predict_tensor('word_pieces', ARRAY[NULL::text]) IS NULL AS missing;
 
@@ -81,6 +101,7 @@ SELECT with_tokenizer(echo, jsonb_set(byte_pairs, '{model,merges,0}', '["no", "s
 SELECT with_tokenizer(echo, word_pieces #- '{model,vocab}') FROM parts;
 SELECT with_tokenizer(echo, word_pieces, '{"pooling": "mean"}') FROM parts;
 SELECT with_tokenizer(tgraph.export(tgraph.define(E'input input_ids: int64[n, 8]\noutput y = input_ids + 1')), word_pieces) FROM parts;
+SELECT folder(encoder, files || '{"tokenizer_config.json": {"do_lower_case": false}}') FROM sentence_folder;
 SELECT tgraph.import(encoder, '{"pooling": "mean"}') FROM parts;
 SELECT folder(encoder, jsonb_set(files, '{modules.json,2,type}', '"models.Dense"')) FROM sentence_folder;
 SELECT folder(encoder, jsonb_set(files, '{pool/config.json}', '{"pooling_mode": "max"}')) FROM sentence_folder;

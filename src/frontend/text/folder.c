@@ -8,7 +8,6 @@
 
 #include "frontend/files.h"
 #include "frontend/text/folder.h"
-#include "frontend/text/tokenizer_file.h"
 
 /* transformers writes a huge number for a tokenizer that has no limit. */
 #define MAX_TOKEN_LIMIT 10000000
@@ -46,17 +45,11 @@ tg_folder_json(TgImport *import, const char *name)
 	return json;
 }
 
-static const TgJson *
-member(const TgJson *object, const char *key)
-{
-	return object ? tg_json_find(object, key) : NULL;
-}
-
 /* 0 if there is none. */
 static int64
 read_limit(const TgJson *object, const char *key)
 {
-	double limit = member(object, key) ? tg_json_double(member(object, key), key) : 0;
+	double limit = tg_json_find(object, key) ? tg_json_double(tg_json_find(object, key), key) : 0;
 
 	return limit >= 1 && limit <= MAX_TOKEN_LIMIT ? (int64) limit : 0;
 }
@@ -67,8 +60,8 @@ position_count(const TgJson *config)
 {
 	int64 count =
 		Max(read_limit(config, "max_position_embeddings"), read_limit(config, "n_positions"));
-	const char *type = member(config, "model_type")
-						   ? tg_json_cstring(member(config, "model_type"), "model_type")
+	const char *type = tg_json_find(config, "model_type")
+						   ? tg_json_cstring(tg_json_find(config, "model_type"), "model_type")
 						   : "";
 
 	if (count > 2 && (strstr(type, "roberta") != NULL || strcmp(type, "mpnet") == 0 ||
@@ -77,17 +70,27 @@ position_count(const TgJson *config)
 	return count;
 }
 
-static int64
-default_max_tokens(TgImport *import, const TgJson *tokenizer, const TgJson *sentence_config)
+static TgTokenizing
+read_tokenizing(TgImport *import, const TgJson *tokenizer)
 {
+	const TgJson *sentence_config = tg_folder_json(import, "sentence_bert_config.json");
+	TgTokenizing settings = {.config = tg_folder_json(import, "tokenizer_config.json"),
+							 .lower_case = tg_json_flag(sentence_config, "do_lower_case", false)};
 	int64 limit = read_limit(sentence_config, "max_seq_length");
 	int64 positions = position_count(tg_folder_json(import, "config.json"));
 
 	if (limit == 0)
-		limit = read_limit(tg_folder_json(import, "tokenizer_config.json"), "model_max_length");
+		limit = read_limit(settings.config, "model_max_length");
 	if (limit == 0)
-		limit = read_limit(member(tokenizer, "truncation"), "max_length");
-	return positions > 0 && (limit == 0 || positions < limit) ? positions : limit;
+		limit = read_limit(tg_json_find(tokenizer, "truncation"), "max_length");
+	if (positions > 0 && (limit == 0 || positions < limit))
+		limit = positions;
+	settings.max_tokens = tg_option_int(import->options, "max_tokens", limit, 1, MAX_TOKEN_LIMIT);
+	if (positions > 0 && settings.max_tokens > positions)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"max_tokens\" is too large: the model has %lld positions",
+					   (long long) positions));
+	return settings;
 }
 
 static TG_NORETURN void
@@ -104,8 +107,8 @@ refuse(const char *part, const char *name)
 static TgTokenPooling
 read_pooling(const TgJson *config)
 {
-	const char *mode = member(config, "pooling_mode")
-						   ? tg_json_cstring(member(config, "pooling_mode"), "pooling_mode")
+	const char *mode = tg_json_find(config, "pooling_mode")
+						   ? tg_json_cstring(tg_json_find(config, "pooling_mode"), "pooling_mode")
 						   : NULL;
 
 	for (int i = 0; config != NULL && config->kind == TG_JSON_OBJECT && i < config->count; i++)
@@ -137,13 +140,15 @@ read_modules(TgImport *import, TgTextSettings *settings, bool strict)
 	for (int i = 0;
 		 modules != NULL && i < tg_json_expect(modules, "modules.json", TG_JSON_ARRAY)->count; i++)
 	{
-		const char *type = tg_json_cstring(member(&modules->items[i], "type"), "a module's type");
+		const char *type =
+			tg_json_cstring(tg_json_find(&modules->items[i], "type"), "a module's type");
 		const char *name = strrchr(type, '.') ? strrchr(type, '.') + 1 : type;
 
 		if (strcmp(name, "Normalize") == 0)
 			settings->normalize = true;
 		else if (strcmp(name, "Pooling") == 0)
-			pooling_folder = tg_json_cstring(member(&modules->items[i], "path"), "a module's path");
+			pooling_folder =
+				tg_json_cstring(tg_json_find(&modules->items[i], "path"), "a module's path");
 		else if (strcmp(name, "Transformer") != 0 && strict)
 			refuse("module", name);
 	}
@@ -155,23 +160,15 @@ read_modules(TgImport *import, TgTextSettings *settings, bool strict)
 TgTextSettings
 tg_folder_settings(TgImport *import, const TgJson *tokenizer, bool pools)
 {
-	const TgJson *sentence_config = tg_folder_json(import, "sentence_bert_config.json");
-	const TgJson *prompt =
-		member(tg_folder_json(import, "config_sentence_transformers.json"), "default_prompt_name");
+	const TgJson *config = tg_folder_json(import, "config_sentence_transformers.json");
+	const TgJson *prompt = tg_json_find(config, "default_prompt_name");
 	bool pooling_given = tg_option_given(import->options, "pooling");
 	TgTextSettings settings = {
 		.pooling = (TgTokenPooling) tg_option_choice(import->options, "pooling", poolings),
-		.lower_case = tg_json_flag(sentence_config, "do_lower_case", false),
-		.max_tokens = tg_option_int(import->options, "max_tokens",
-									default_max_tokens(import, tokenizer, sentence_config), 1,
-									MAX_TOKEN_LIMIT),
+		.max_width = read_limit(config, "truncate_dim"),
+		.tokenizing = read_tokenizing(import, tokenizer),
 	};
-	int64 positions = position_count(tg_folder_json(import, "config.json"));
 
-	if (positions > 0 && settings.max_tokens > positions)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"max_tokens\" is too large: the model has %lld positions",
-					   (long long) positions));
 	if (prompt != NULL && !pooling_given)
 		refuse("default prompt", tg_json_cstring(prompt, "default_prompt_name"));
 	if (pools)
@@ -209,10 +206,20 @@ number_twins(char **names, int count)
 			*sorted[i] = psprintf("%s (%d)", *sorted[i], (int) (sorted[i] - names));
 }
 
+bool
+tg_folder_has_scores(const TgJson *config, int64 width)
+{
+	const TgJson *labels = tg_json_find(config, "id2label");
+
+	return width != read_limit(config, "hidden_size") &&
+		   (width == read_limit(config, "vocab_size") ||
+			(labels != NULL && width == labels->count));
+}
+
 List *
 tg_folder_classes(const TgJson *config, int64 count)
 {
-	const TgJson *labels = member(config, "id2label");
+	const TgJson *labels = tg_json_find(config, "id2label");
 	List *classes = NIL;
 	char **names;
 

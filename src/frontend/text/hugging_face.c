@@ -7,12 +7,14 @@
  */
 #include "postgres.h"
 
+#include "frontend/import.h"
 #include "frontend/text/folder.h"
 #include "frontend/text/hugging_face.h"
-#include "frontend/text/tokenizer_file.h"
 
 /* A length of text that any model takes, and that shows its outputs' ranks and widths. */
 #define SOME_TOKENS 5
+
+#define SINGLE_LABEL "single_label_classification"
 
 static bool
 is_named(const TgValue *value, const char *name)
@@ -69,14 +71,31 @@ feed_graph(TgBuilder *builder, const TgGraph *graph, TgValue *ids, TgValue *type
 	return outputs;
 }
 
-static List *
-sample_outputs(const TgGraph *graph)
+static const TgValue *
+sample_output(const TgGraph *graph, int place, int64 tokens)
 {
 	TgBuilder *builder = tg_builder_create();
-	TgValue *ids =
-		tg_builder_input(builder, NULL, &(TgDeclared){TG_TYPE(TG_INT64, 1, SOME_TOKENS)});
+	TgValue *ids = tg_builder_input(builder, NULL, &(TgDeclared){TG_TYPE(TG_INT64, 1, tokens)});
 
-	return feed_graph(builder, graph, ids, ids);
+	return list_nth(feed_graph(builder, graph, ids, ids), place);
+}
+
+/* An output's type for one text. The lengths that depend on the text are unknown. */
+static TgType
+output_type(const TgGraph *graph, int place)
+{
+	const TgDeclared *declared = ((TgValue *) list_nth(graph->outputs, place))->declared;
+	const TgValue *sample = sample_output(graph, place, SOME_TOKENS);
+	TgType type = sample->known.type;
+	TgType longer;
+
+	if (!tg_value_is_typed(sample))
+		return declared ? declared->type : type;
+	longer = sample_output(graph, place, SOME_TOKENS + 1)->known.type;
+	for (int axis = 0; axis < type.rank; axis++)
+		if (longer.dims[axis] != type.dims[axis])
+			type.dims[axis] = TG_UNKNOWN_DIM;
+	return type;
 }
 
 /* The place of the output that is the answer: sentence-transformers' own, or else the first. */
@@ -114,24 +133,27 @@ emit_pooling(TgBuilder *builder, TgValue *tokens, TgTokenPooling pooling)
 						TG_INTS(builder, 1));
 }
 
+/* Whether an output is a vector for each token, and not scores for each, which are not pooled. */
+static bool
+can_pool(const TgImport *import, const TgJson *config, const TgValue *output, TgType type)
+{
+	return type.rank == 3 &&
+		   (tg_option_given(import->options, "pooling") ||
+			!(is_named(output, "logits") || tg_folder_has_scores(config, type.dims[2])));
+}
+
 static void
-add_tokenizer(TgImport *import, const TgJson *tokenizer)
+add_tokenizer(TgImport *import, const TgJson *tokenizer, const TgJson *config)
 {
 	const TgGraph *graph = import->builder->graph;
 	int place = choose_output(import);
-	const TgValue *sample = list_nth(sample_outputs(graph), place);
-	const TgDeclared *declared = ((TgValue *) list_nth(graph->outputs, place))->declared;
-	TgType type =
-		tg_value_is_typed(sample) || declared == NULL ? sample->known.type : declared->type;
-	TgTextSettings settings =
-		tg_folder_settings(import, tokenizer,
-						   type.rank == 3 && (!is_named(sample, "logits") ||
-											  tg_option_given(import->options, "pooling")));
+	TgType type = output_type(graph, place);
+	TgTextSettings settings = tg_folder_settings(
+		import, tokenizer, can_pool(import, config, list_nth(graph->outputs, place), type));
 	TgBuilder *builder = tg_builder_create();
 	TgValue *texts = tg_builder_input(
 		builder, "text", &(TgDeclared){TG_TYPE(TG_STRING, 1, TG_UNKNOWN_DIM), {NULL, "texts"}});
-	TgValue **tokens =
-		tg_tokenizer_emit(builder, tokenizer, texts, settings.max_tokens, settings.lower_case);
+	TgValue **tokens = tg_tokenizer_emit(builder, tokenizer, texts, &settings.tokenizing);
 	TgValue *answer = list_nth(feed_graph(builder, graph, tokens[0], tokens[1]), place);
 
 	builder->graph->description = graph->description;
@@ -144,8 +166,14 @@ add_tokenizer(TgImport *import, const TgJson *tokenizer)
 	}
 	if (settings.normalize)
 		answer = tg_emit(builder, "LpNormalization", answer);
-	if (type.rank > 2)
-		type.dims[1] = TG_UNKNOWN_DIM;
+
+	/* As in sentence-transformers, a cut embedding is not normalised again. */
+	if (settings.max_width > 0 && type.rank == 2)
+	{
+		answer = tg_emit(builder, "Slice", answer, TG_INTS(builder, 0),
+						 TG_INTS(builder, settings.max_width), TG_INTS(builder, 1));
+		type.dims[1] = Min(type.dims[1], settings.max_width);
+	}
 	*import->meta = (TgMeta){.source = import->meta->source};
 	import->meta->main_output = add_output(builder, answer, "embedding", type);
 	import->builder = builder;
@@ -157,12 +185,14 @@ add_classes(TgImport *import, const TgJson *config)
 	TgBuilder *builder = import->builder;
 	TgMeta *meta = import->meta;
 	TgValue *logits = linitial(builder->graph->outputs);
-	const TgJson *problem = tg_json_find(config, "problem_type");
+	const TgNode *last = tg_import_origin(logits)->producer;
+	const TgJson *given = tg_json_find(config, "problem_type");
+	const char *problem = given ? tg_json_cstring(given, "problem_type") : SINGLE_LABEL;
 	TgType type = tg_value_is_typed(logits) || logits->declared == NULL ? logits->known.type
 																		: logits->declared->type;
 
 	if (type.rank != 2 || type.dims[1] < 2 || meta->classes != NIL ||
-		strstr(logits->name, "embedding") != NULL)
+		strstr(logits->name, "embedding") != NULL || strcmp(problem, "regression") == 0)
 		return;
 	meta->classes = tg_folder_classes(config, type.dims[1]);
 	if (meta->classes == NIL)
@@ -170,22 +200,34 @@ add_classes(TgImport *import, const TgJson *config)
 	meta->task = TG_TASK_CLASSIFICATION;
 	meta->main_output = logits->name;
 
-	/* With several labels to a text, or several numbers, there is no one distribution. */
-	if (problem != NULL &&
-		strcmp(tg_json_cstring(problem, "problem_type"), "single_label_classification") != 0)
+	/* With several labels to a text there is no one distribution. */
+	if (strcmp(problem, SINGLE_LABEL) != 0 || tg_import_op_in(last, "Sigmoid"))
 		return;
-	if (logits->producer != NULL && strcmp(logits->producer->op_type, "Softmax") == 0)
+	if (tg_import_op_in(last, "Softmax"))
 		meta->proba_output = logits->name;
 	else
 		meta->proba_output =
 			add_output(builder, tg_emit(builder, "Softmax", logits), "probabilities", type);
 }
 
+/* A folder's tokenizer may be for another model in it, as CLIP's is not for its image encoder. */
+static bool
+takes_integers(const TgGraph *graph)
+{
+	ListCell *cell;
+
+	foreach(cell, graph->inputs)
+		if (tg_dtype_is_integer(((TgValue *) lfirst(cell))->declared->type.dtype))
+			return true;
+	return false;
+}
+
 void
 tg_import_hugging_face(TgImport *import)
 {
 	static const char *const options[] = {TG_TEXT_OPTIONS};
-	const TgJson *tokenizer = tg_folder_json(import, "tokenizer.json");
+	const TgJson *tokenizer =
+		takes_integers(import->builder->graph) ? tg_folder_json(import, "tokenizer.json") : NULL;
 	const TgJson *config = tg_folder_json(import, "config.json");
 
 	if (import->builder->graph->outputs == NIL)
@@ -194,10 +236,11 @@ tg_import_hugging_face(TgImport *import)
 		if (tg_option_given(import->options, options[i]))
 			ereport(
 				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"%s\" needs the model's tokenizer.json", options[i]),
+				errmsg("option \"%s\" needs a model of token ids, with its tokenizer.json",
+					   options[i]),
 				errhint("Import the model's folder, or give both files to tgraph.import_files."));
 	if (tokenizer != NULL)
-		add_tokenizer(import, tokenizer);
+		add_tokenizer(import, tokenizer, config);
 	if (config != NULL)
 		add_classes(import, config);
 }

@@ -25,7 +25,7 @@ typedef struct Vocabulary
 bool
 tg_json_flag(const TgJson *object, const char *key, bool fallback)
 {
-	const TgJson *value = object ? tg_json_find(object, key) : NULL;
+	const TgJson *value = tg_json_find(object, key);
 
 	return value ? tg_json_expect(value, key, TG_JSON_BOOL)->count != 0 : fallback;
 }
@@ -80,9 +80,40 @@ item_of(const TgJson *array, const char *what, int index)
 	return index < tg_json_expect(array, what, TG_JSON_ARRAY)->count ? &array->items[index] : NULL;
 }
 
+/*
+ * A setting that tokenizer_config.json may have too, under config_key. Which file wins depends on
+ * the tokenizer's class and the version of transformers, so they must agree.
+ */
+static bool
+agreed_flag(const TgJson *part, const char *key, bool fallback, const TgJson *config,
+			const char *config_key)
+{
+	bool flag = tg_json_flag(part, key, fallback);
+
+	if (tg_json_flag(config, config_key, flag) != flag)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("tokenizer.json and tokenizer_config.json disagree on \"%s\"", config_key),
+			errhint(
+				"Load the tokenizer in transformers, and write both again with save_pretrained."));
+	return flag;
+}
+
+static int
+read_bert_normalizer(const TgJson *step, const TgJson *config)
+{
+	bool lower_case = agreed_flag(step, "lowercase", true, config, "do_lower_case");
+	bool strips = agreed_flag(step, "strip_accents", lower_case, config, "strip_accents");
+	bool spaces = agreed_flag(step, "handle_chinese_chars", true, config, "tokenize_chinese_chars");
+
+	return (tg_json_flag(step, "clean_text", true) ? TG_NORMALIZE_CLEAN : 0) |
+		   (spaces ? TG_NORMALIZE_SPACE_CHINESE : 0) | (strips ? TG_NORMALIZE_STRIP_ACCENTS : 0) |
+		   (lower_case ? TG_NORMALIZE_LOWER_CASE : 0);
+}
+
 /* The op takes the steps in the order of their bits, so a file must too. */
 static int
-read_normalizer(const TgJson *file)
+read_normalizer(const TgJson *file, const TgJson *config)
 {
 	List *steps = steps_of(tg_json_find(file, "normalizer"), "normalizers");
 	int all = 0;
@@ -91,7 +122,6 @@ read_normalizer(const TgJson *file)
 	foreach(cell, steps)
 	{
 		const TgJson *step = lfirst(cell);
-		bool lower_case = tg_json_flag(step, "lowercase", true);
 		int bits;
 
 		if (is_a(step, "NFC") && all == 0)
@@ -99,12 +129,7 @@ read_normalizer(const TgJson *file)
 		else if (is_a(step, "Lowercase"))
 			bits = TG_NORMALIZE_LOWER_CASE;
 		else if (is_a(step, "BertNormalizer") && all <= TG_NORMALIZE_COMPOSE)
-			bits =
-				(tg_json_flag(step, "clean_text", true) ? TG_NORMALIZE_CLEAN : 0) |
-				(tg_json_flag(step, "handle_chinese_chars", true) ? TG_NORMALIZE_SPACE_CHINESE
-																  : 0) |
-				(tg_json_flag(step, "strip_accents", lower_case) ? TG_NORMALIZE_STRIP_ACCENTS : 0) |
-				(lower_case ? TG_NORMALIZE_LOWER_CASE : 0);
+			bits = read_bert_normalizer(step, config);
 		else
 			refuse("normalizer", type_of(step));
 		all |= bits;
@@ -270,7 +295,7 @@ read_merges(const Vocabulary *vocabulary, const TgJson *model)
 }
 
 static List *
-read_byte_pairs(const TgJson *file, const TgJson *model)
+read_byte_pairs(const TgJson *file, const TgJson *model, const TgJson *config)
 {
 	static const char *const affixes[] = {"continuing_subword_prefix", "end_of_word_suffix"};
 	const TgJson *words = sole_pre_tokenizer(file, "ByteLevel");
@@ -286,7 +311,8 @@ read_byte_pairs(const TgJson *file, const TgJson *model)
 	if (tg_json_flag(model, "ignore_merges", false))
 		refuse("setting", "ignore_merges");
 	return list_make4(read_byte_ids(&vocabulary, model), read_merges(&vocabulary, model),
-					  tg_attr_int("prefix_space", tg_json_flag(words, "add_prefix_space", true)),
+					  tg_attr_int("prefix_space", agreed_flag(words, "add_prefix_space", true,
+															  config, "add_prefix_space")),
 					  tg_attr_int("split_words", tg_json_flag(words, "use_regex", true)));
 }
 
@@ -397,26 +423,36 @@ model_type(const TgJson *model)
 	return tg_json_find(model, "unk_token") != NULL ? "WordLevel" : "Unigram";
 }
 
+/* transformers goes by its own setting, and the library tokenizers by the file's. */
+static bool
+truncates_left(const TgJson *file, const TgJson *config)
+{
+	const TgJson *side = tg_json_find(config, "truncation_side");
+
+	if (side == NULL)
+		side = tg_json_find(tg_json_find(file, "truncation"), "direction");
+	return side != NULL && pg_strcasecmp(tg_json_cstring(side, "the side to cut"), "left") == 0;
+}
+
 TgValue **
-tg_tokenizer_emit(TgBuilder *builder, const TgJson *file, TgValue *texts, int64 max_tokens,
-				  bool lower_case)
+tg_tokenizer_emit(TgBuilder *builder, const TgJson *file, TgValue *texts,
+				  const TgTokenizing *settings)
 {
 	const TgJson *model = tg_json_get(file, "model", TG_JSON_OBJECT);
-	const TgJson *truncation = tg_json_find(file, "truncation");
-	const TgJson *direction = truncation ? tg_json_find(truncation, "direction") : NULL;
 	bool has_word_pieces = strcmp(model_type(model), "WordPiece") == 0;
 	List *attrs;
 
 	if (!has_word_pieces && strcmp(model_type(model), "BPE") != 0)
 		refuse("model", model_type(model));
-	attrs = has_word_pieces ? read_word_pieces(file, model) : read_byte_pairs(file, model);
+	attrs = has_word_pieces ? read_word_pieces(file, model)
+							: read_byte_pairs(file, model, settings->config);
 	attrs = list_concat(list_concat(attrs, read_added_tokens(file)), read_templates(file));
-	attrs =
-		lappend(attrs, tg_attr_int("normalize", read_normalizer(file) |
-													(lower_case ? TG_NORMALIZE_LOWER_CASE : 0)));
-	if (max_tokens > 0)
-		attrs = lappend(attrs, tg_attr_int("max_tokens", max_tokens));
-	if (direction != NULL && strcmp(tg_json_cstring(direction, "direction"), "Left") == 0)
+	attrs = lappend(
+		attrs, tg_attr_int("normalize", read_normalizer(file, settings->config) |
+											(settings->lower_case ? TG_NORMALIZE_LOWER_CASE : 0)));
+	if (settings->max_tokens > 0)
+		attrs = lappend(attrs, tg_attr_int("max_tokens", settings->max_tokens));
+	if (truncates_left(file, settings->config))
 		attrs = lappend(attrs, tg_attr_int("truncate_left", 1));
 	return tg_builder_node(builder, has_word_pieces ? "WordPieceTokenizer" : "BytePairTokenizer",
 						   attrs, 1, &texts, 2);

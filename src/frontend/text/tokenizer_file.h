@@ -8,9 +8,17 @@
 #include "frontend/json.h"
 #include "ops/builder.h"
 
-/* Returns the ids and the type ids. A max_tokens of 0 sets no limit. */
+/* What a model's other files add to tokenizer.json. */
+typedef struct TgTokenizing
+{
+	const TgJson *config; /* tokenizer_config.json, or NULL */
+	int64 max_tokens;	  /* 0 for no limit */
+	bool lower_case;
+} TgTokenizing;
+
+/* Returns the ids and the type ids. */
 extern TgValue **tg_tokenizer_emit(TgBuilder *builder, const TgJson *file, TgValue *texts,
-								   int64 max_tokens, bool lower_case);
+								   const TgTokenizing *settings);
 
 /* A member that is true or false, or else absent. object may be NULL. */
 extern bool tg_json_flag(const TgJson *object, const char *key, bool fallback);
