@@ -4,22 +4,19 @@
  */
 #include "postgres.h"
 
-#include "common/string.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "frontend/import.h"
+#include "graph/spelling.h"
 
 TgValue *
 tg_import_find_value(TgGraph *graph, const char *key, const char *name)
 {
-	TgValue *value = tg_graph_find(graph, name);
+	TgValue *value = tg_graph_find_spelt(graph, name);
 	ListCell *cell;
 
-	/* TensorFlow's name for a node's first output. */
-	if (value == NULL && pg_str_endswith(name, ":0"))
-		value = tg_graph_find(graph, pnstrdup(name, strlen(name) - 2));
 	foreach(cell, graph->nodes)
 	{
 		const TgNode *node = lfirst(cell);

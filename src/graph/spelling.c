@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/varlena.h"
@@ -121,10 +122,20 @@ tg_graph_unknown_name(const TgGraph *graph, const char *name, List *more)
 }
 
 TgValue *
+tg_graph_find_spelt(TgGraph *graph, const char *name)
+{
+	TgValue *value = tg_graph_find(graph, name);
+
+	if (value == NULL && pg_str_endswith(name, ":0"))
+		return tg_graph_find(graph, pnstrdup(name, strlen(name) - 2));
+	return value;
+}
+
+TgValue *
 tg_graph_lookup(TgGraph *graph, const char *name)
 {
 	const char *utf8 = pg_server_to_any(name, (int) strlen(name), PG_UTF8);
-	TgValue *value = tg_graph_find(graph, utf8);
+	TgValue *value = tg_graph_find_spelt(graph, utf8);
 
 	if (value == NULL)
 		tg_graph_unknown_name(graph, utf8, NIL);

@@ -19,4 +19,7 @@ extern TG_NORETURN void tg_graph_unknown_name(const TgGraph *graph, const char *
 /* A value by its name in the database's encoding. Raises an error if there is none. */
 extern TgValue *tg_graph_lookup(TgGraph *graph, const char *name);
 
+/* As tg_graph_find, but also takes "NAME:0", as TensorFlow spells a node's first output. */
+extern TgValue *tg_graph_find_spelt(TgGraph *graph, const char *name);
+
 #endif /* TG_GRAPH_SPELLING_H */
