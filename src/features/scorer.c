@@ -68,6 +68,7 @@ struct TgScorer
 
 	TgBinding *binding;
 	int ninputs;
+	bool imputes; /* as in the signature */
 	bool uniform; /* every row has the same shapes */
 	List *fetches;
 	int fetch_of[TG_ANSWER_KINDS]; /* -1 if there is no such answer */
@@ -120,6 +121,7 @@ create_scorer(TgLoadedModel *model, const TgColumns *columns, int answers, int m
 	scorer->max_rows = max_rows;
 	scorer->binding = tg_binding_create(model, columns);
 	scorer->ninputs = signature->ninputs;
+	scorer->imputes = tg_signature_of(model)->imputes;
 	scorer->uniform = signature->count >= 0;
 	scorer->places = palloc(sizeof(Place) * max_rows);
 	choose_fetches(scorer);
@@ -321,7 +323,7 @@ accept_row(TgScorer *scorer, Lane *lane, TgRowState state)
 			lane->inputs[i] += lane->strides[i];
 		scorer->places[scorer->rows] = (Place){lane, lane->rows};
 		scorer->busy_lanes += lane->rows == 0;
-		lane->missing[lane->rows++] = state == TG_ROW_MISSING;
+		lane->missing[lane->rows++] = state == TG_ROW_MISSING && !scorer->imputes;
 		scorer->full |= lane->rows == lane->capacity || scorer->busy_lanes == MAX_LANES;
 	}
 	scorer->full |= scorer->rows + 1 == scorer->max_rows;

@@ -156,6 +156,7 @@ describe(TgSignature *signature, const TgLoadedModel *model)
 		else
 			signature->count += input->count;
 	}
+	signature->imputes = tg_graph_property(model->graph, TG_PROPERTY_IMPUTES) != NULL;
 	tg_integers_allow_missing(signature, model->graph);
 	if (model->meta->features != NIL)
 		name_features(signature, model->meta->features);

@@ -34,6 +34,7 @@ typedef struct TgSignature
 
 	/* What a NULL string is fed as; NULL if it makes the answer NULL. */
 	const TgString *null_string;
+	bool imputes; /* no missing number makes the answer NULL */
 	bool batched; /* the main output's first axis, where that is 1, is the batch */
 } TgSignature;
 

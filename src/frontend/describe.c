@@ -152,7 +152,11 @@ describe_pair(const TgGraph *graph, const TgValue *label, const TgValue *scores,
 		meta->task = TG_TASK_ANOMALY;
 	else
 		return false;
-	meta->label_output = label->name;
+
+	/* skl2onnx's one-against-one classifier gives the place of a class, not its label. */
+	if (meta->classes == NIL || !tg_import_op_in(chooser, "ArgMax") ||
+		tg_import_origin(chooser->inputs[0]) != tg_import_origin(scores))
+		meta->label_output = label->name;
 	meta->main_output = scores->name;
 	if (meta->task == TG_TASK_CLASSIFICATION)
 	{

@@ -13,7 +13,10 @@
 /* A graph with this property gets a NULL string as one zero byte, which no text holds, not ''. */
 #define TG_PROPERTY_DISTINCT_NULL "tgraph.distinct_null"
 
-/* And one with this has no rule for a NULL string, so its answer is NULL. */
+/* One with this fills in all its missing numbers, by ops that have no such rule of their own. */
+#define TG_PROPERTY_IMPUTES "tgraph.imputes"
+
+/* One with this has no rule for a NULL string, so its answer is NULL. */
 #define TG_PROPERTY_NEEDS_TEXT "tgraph.needs_text"
 
 /* One with this takes an array or tensor as its elements in order, whatever their shape. */

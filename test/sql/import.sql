@@ -49,6 +49,9 @@ FROM graphs, tgraph.import(decode(file, 'base64')) model;
 SELECT predict_label(pg_temp.model('pipeline'), NULL::real, NULL::text, NULL::text) IS NOT NULL,
 	predict_label(pg_temp.model('svc'), 1, NULL::real, 3) IS NULL;
 
+-- Of several labels, none is the largest.
+SELECT predict_label(pg_temp.model('tags'), 1, 2, 3);
+
 -- Options.
 SELECT predict(pg_temp.model('network', '{"features": ["a", "b", "c"]}'), '{"c": 3, "a": 1, "b": 2}')
 	= predict(pg_temp.model('network'), 1, 2, 3);
@@ -67,6 +70,7 @@ SELECT name, op, device FROM tgraph.nodes(tgraph.import(tgraph.export(pg_temp.mo
 WHERE device IS NOT NULL;
 SELECT * FROM tgraph.run(pg_temp.model('frozen'), ARRAY['[[1,2,3]]', 'string:["Oslo"]']::tensor[],
 	'{hidden,city}', '{Sum,y}');
+SELECT * FROM tgraph.run(pg_temp.model('frozen'), ARRAY['[[1,2,3]]'::tensor], '{hidden:0}', '{Sum:0}');
 SELECT * FROM tgraph.signature(pg_temp.model('frozen', '{"inputs": ["hidden:0"], "outputs": ["Sum:0"]}'));
 SELECT * FROM tgraph.signature(pg_temp.model('saved_model', '{"tags": ["serve"], "signature": "serve"}'));
 SELECT name FROM tgraph.weights(pg_temp.model('saved_model')) WHERE trainable ORDER BY name;

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "frontend/import.h"
 #include "frontend/onnx/convert.h"
 
@@ -95,6 +97,52 @@ choose_outputs(TgImport *import, TgGraph *old)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("model has no outputs"));
 }
 
+/* Whether an input is the value, or a run of its columns. */
+static bool
+is_part_of(const TgValue *input, const TgValue *value)
+{
+	const TgNode *join = tg_import_origin(value)->producer;
+
+	for (int i = 0; tg_import_op_in(join, "Concat") && i < join->ninputs; i++)
+		if (join->inputs[i] != NULL && tg_import_origin(join->inputs[i]) == input)
+			return true;
+	return tg_import_origin(value) == input;
+}
+
+/*
+ * skl2onnx spells a KNNImputer as functions of ordinary ops, in which a NaN would be taken for a
+ * mistake. So missing values are not followed at all, which is right only if it gets them all.
+ */
+static void
+note_imputer(TgGraph *old)
+{
+	ListCell *node_cell;
+	ListCell *cell;
+
+	foreach(node_cell, old->nodes)
+	{
+		const TgNode *node = lfirst(node_cell);
+
+		if (!tg_import_op_in(node, "dict_idx_map") || node->ninputs == 0 || node->inputs[0] == NULL)
+			continue;
+		foreach(cell, old->inputs)
+		{
+			const TgValue *input = lfirst(cell);
+
+			CHECK_FOR_INTERRUPTS();
+			if (input->declared->type.dtype != TG_STRING && !is_part_of(input, node->inputs[0]))
+				ereport(
+					ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a KNNImputer that does not take all of input \"%s\" is not supported",
+						   tg_name_text(input->name)),
+					errhint(
+						"Make it the first step for all numeric columns, or use a SimpleImputer."));
+		}
+		tg_graph_set_property(old, TG_PROPERTY_IMPUTES, "true");
+		return;
+	}
+}
+
 static void
 read_model(TgImport *import)
 {
@@ -105,6 +153,7 @@ read_model(TgImport *import)
 	tg_onnx_mend_catboost(model);
 	choose_outputs(import, model->graph);
 	tg_onnx_judge(model);
+	note_imputer(model->graph);
 	import->builder->stand_in = tg_import_stand_in(import, model->graph->inputs);
 	tg_onnx_convert(model, import->builder);
 	import->builder->graph->description = model->graph->description;
