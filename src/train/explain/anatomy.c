@@ -28,6 +28,8 @@ copy_typed(const TgLoadedModel *model, const TgSignature *signature)
 	TgValue **map = palloc0(sizeof(TgValue *) * list_length(model->graph->values));
 	ListCell *cell;
 
+	if (signature->ninputs != list_length(model->graph->inputs))
+		tg_anatomy_refuse("It has an input that is not a feature.");
 	foreach(cell, model->graph->inputs)
 	{
 		const TgValue *input = lfirst(cell);
