@@ -35,10 +35,14 @@ REGRESS_OPTS = --inputdir=test --load-extension=tgraph --encoding=UTF8 --no-loca
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --load-extension=tgraph
 
-EXTRA_CLEAN = $(OBJS:.o=.d) build $(wildcard test/plugin/*.o test/plugin/*.so)
+EXTRA_CLEAN = $(OBJS:.o=.d) build $(wildcard test/*/*.o test/*/*.so)
 
 # JIT has nothing to inline here, and bitcode would double the build.
 override with_llvm = no
+
+ifdef SANITIZE
+include test/fuzz/build.mk
+endif
 
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 ifneq ($(wildcard $(PGXS)),)

@@ -10,7 +10,7 @@ TAP = $(wildcard test/t/*.pl)
 BENCH = $(filter-out chart harness hub,$(basename $(notdir $(wildcard test/bench/*.py))))
 CONFORMANCE = $(filter-out _%,$(basename $(notdir $(wildcard test/conformance/*.py))))
 
-.PHONY: demo test lint print-lint-flags unit unit-aarch64 tap clients bench conformance dist deb
+.PHONY: cancel fuzz sanitize demo test lint print-lint-flags unit unit-aarch64 tap clients bench conformance dist deb
 
 # Installs what is missing, and gives the command after it the PostgreSQL to use.
 SET_UP = PG_CONFIG=$$(test/set-up) && export PG_CONFIG &&
@@ -26,6 +26,15 @@ lint:
 
 print-lint-flags:
 	@echo $(subst -I/,-isystem/,$(CPPFLAGS)) -DTG_SIMD_ISA=avx2 $(if $(filter avx2,$(ISAS)),$(ISA_FLAGS_avx2))
+
+cancel:
+	@$(SET_UP) test/with-postgres test/cancel/run '$(CANCEL)'
+
+fuzz:
+	@$(SET_UP) test/fuzz/run $(FUZZ)
+
+sanitize:
+	@$(SET_UP) test/fuzz/with-sanitizers test/run
 
 dist:
 	@mkdir -p build

@@ -27,7 +27,7 @@ join_strings(void *out, const TgMapInputs *in, size_t count)
 
 		/* Few inputs can make much output, and a chain of these doubles it at each step. */
 		CHECK_FOR_INTERRUPTS();
-		tg_memory_check((double) MemoryContextMemAllocated(CurrentMemoryContext, false) +
+		tg_memory_check((double) MemoryContextMemAllocated(CurrentMemoryContext, true) +
 						(double) (a.length + b.length));
 		bytes = palloc(a.length + b.length);
 		memcpy(bytes, a.bytes, a.length);

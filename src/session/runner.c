@@ -12,6 +12,7 @@
 
 #include "ops/call.h"
 #include "session/plan.h"
+#include "tensor/fence.h"
 
 /*
  * A batch should stay in the second-level cache. But weights that do not fit there are fetched anew
@@ -196,6 +197,21 @@ run_row_by_row(const TgRunner *runner, TgRunFn function, TgRun run)
 	}
 }
 
+static inline void
+fence_work(const TgRunner *runner, bool closed)
+{
+	tg_fence(runner->work, runner->plan->row_bytes * row_pitch(runner), closed);
+}
+
+/* Leaves a step the rows of its own operands, and no more of the work region. */
+static inline void
+fence_step(const TgRunner *runner, const TgRun *run)
+{
+	fence_work(runner, true);
+	for (int i = 0; i < run->ninputs + run->noutputs; i++)
+		tg_fence(run->in[i].data, run->in[i].stride * run->rows, false);
+}
+
 void
 tg_runner_run(TgRunner *runner, int rows, bool *missing)
 {
@@ -206,6 +222,7 @@ tg_runner_run(TgRunner *runner, int rows, bool *missing)
 
 	Assert(rows > 0 && rows <= runner->capacity);
 	MemoryContextReset(runner->arena);
+	fence_work(runner, false);
 	if (unlikely(!runner->bound))
 		bind_operands(runner);
 	if (missing != NULL && memchr(missing, true, rows) != NULL)
@@ -224,10 +241,12 @@ tg_runner_run(TgRunner *runner, int rows, bool *missing)
 			if (!tg_missing_replace_lost(run, lost))
 				break;
 		}
+		fence_step(runner, run);
 		if (rows == 1 || call->many_rows)
 			call->run(run);
 		else
 			run_row_by_row(runner, call->run, *run);
+		fence_work(runner, false);
 	}
 	if (plan->dynamic_nodes != NIL)
 		tg_dynamic_run(runner, rows, lost ? missing : NULL, lost);

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "tensor/fence.h"
 #include "tensor/tensor.h"
 
 int tg_work_mem = 1024 * 1024;
@@ -199,13 +200,17 @@ tg_memory_advise(void *memory, size_t bytes)
 void *
 tg_memory_allocate(size_t bytes)
 {
-	void *memory;
+	char *memory;
+	char *aligned;
 
 	tg_memory_check((double) bytes);
 	if (bytes < TG_ALIGNMENT)
 		return palloc(bytes);
 	memory = MemoryContextAllocHuge(CurrentMemoryContext, bytes + TG_ALIGNMENT);
-	return tg_memory_advise((void *) TYPEALIGN(TG_ALIGNMENT, memory), bytes);
+	aligned = (char *) TYPEALIGN(TG_ALIGNMENT, memory);
+	tg_fence(memory, bytes + TG_ALIGNMENT, true);
+	tg_fence(aligned, bytes, false);
+	return tg_memory_advise(aligned, bytes);
 }
 
 TgTensor *

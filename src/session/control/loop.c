@@ -133,7 +133,7 @@ push(const TgNode *node, TgTensor *stack, int64 count, const TgTensor *part)
 	if (part->type.dtype == TG_STRING)
 	{
 		part = tg_tensor_copy(part);
-		tg_memory_check((double) MemoryContextMemAllocated(CurrentMemoryContext, false));
+		tg_memory_check((double) MemoryContextMemAllocated(CurrentMemoryContext, true));
 	}
 	memcpy((char *) stack->data + bytes * count, part->data, bytes);
 	stack->type = stacked_type(&part->type, count + 1);

@@ -1,0 +1,16 @@
+# What SANITIZE=1 adds to the build. test/fuzz/with-sanitizers sets it, in a copy of the tree.
+
+override CC = $(CLANG)
+OBJS += $(patsubst %.c,%.o,$(wildcard test/fuzz/*.c))
+
+PG_CPPFLAGS += -DTG_SANITIZE -U_FORTIFY_SOURCE
+PG_CFLAGS += $(or $(SANITIZE_FLAGS),-O1) -gline-tables-only -fno-omit-frame-pointer -w
+PG_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all -shared-libasan
+
+# Kernels hardly branch on what a file says, and tracing their comparisons would cost the most.
+PG_CFLAGS += $(if $(filter src/kernels/simd/% test/%,$@),,-fsanitize=fuzzer-no-link)
+
+WRAPPED = palloc palloc0 palloc_extended repalloc repalloc_huge MemoryContextAlloc \
+	MemoryContextAllocZero MemoryContextAllocExtended MemoryContextAllocHuge \
+	MemoryContextRegisterResetCallback
+SHLIB_LINK += $(foreach name,$(WRAPPED),-Xlinker --wrap=$(name))
