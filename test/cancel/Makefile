@@ -1,4 +1,5 @@
 MODULES = probe
 PG_CONFIG ?= pg_config
 override with_llvm = no
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)

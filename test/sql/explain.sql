@@ -112,3 +112,9 @@ SELECT tgraph.explain(tgraph.define($$
 	input x: float32[n, 2]
 	output y = dense(softmax(x), units = 1)
 $$), 1, 2);
+SELECT tgraph.importance(tgraph.define($$
+	input x: float32[n, 2]
+	input target: float32[n, 1]
+	output y = dense(x, units = 1)
+	output loss = y - target
+$$));
