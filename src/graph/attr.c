@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "graph/attr.h"
+#include "tensor/bulk.h"
 
 static TgAttr *
 make_attr(const char *name, TgAttrKind kind, TgType type, const void *elements)
@@ -16,8 +17,7 @@ make_attr(const char *name, TgAttrKind kind, TgType type, const void *elements)
 	attr->kind = kind;
 	attr->value.type = type;
 	attr->value.data = palloc(bytes);
-	if (bytes > 0)
-		memcpy(attr->value.data, elements, bytes);
+	tg_bulk_copy(attr->value.data, elements, bytes);
 	return attr;
 }
 

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "graph/onnx_proto.h"
+#include "tensor/bulk.h"
 
 static bool
 is_half(int64 code)
@@ -89,7 +90,7 @@ tg_onnx_elements(int64 code, const char *bytes, int64 count)
 		return widen(code, bytes, count);
 	if (code == TG_BOOL ? are_bools(bytes, count) : (uintptr_t) bytes % size == 0)
 		return unconstify(char *, bytes);
-	copy = memcpy(tg_memory_allocate(count * size), bytes, count * size);
+	copy = tg_bulk_copy(tg_memory_allocate(count * size), bytes, count * size);
 	if (code == TG_BOOL)
 		for (int64 i = 0; i < count; i++)
 			copy[i] = copy[i] != 0;

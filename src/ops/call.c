@@ -7,6 +7,7 @@
 #include "lib/stringinfo.h"
 
 #include "ops/call.h"
+#include "tensor/bulk.h"
 
 TgCall *
 tg_call_create(const TgNode *node, TgPurpose purpose, struct TgStore *store)
@@ -81,7 +82,8 @@ tg_call_run(const TgCall *call, void *const *outputs)
 		return;
 	if (call->op->flags & TG_OP_VIEW)
 	{
-		memmove(outputs[0], call->in[0]->data, tg_type_bytes(&call->out[0]));
+		if (outputs[0] != call->in[0]->data)
+			tg_bulk_copy(outputs[0], call->in[0]->data, tg_type_bytes(&call->out[0]));
 		return;
 	}
 	for (int i = 0; i < call->ninputs; i++)

@@ -14,6 +14,7 @@
 #include "ops/call.h"
 #include "ops/registry.h"
 #include "ops/tgraph_plugin.h"
+#include "tensor/bulk.h"
 
 StaticAssertDecl(TG_PLUGIN_MAX_RANK == TG_MAX_RANK && (int) TG_PLUGIN_UINT64 == (int) TG_UINT64 &&
 					 sizeof(TgPluginString) == sizeof(TgString),
@@ -220,7 +221,7 @@ delegate(const TgOp *kernel, const TgPluginCall *call)
 			tg_node_error(call->node, ERRCODE_DATATYPE_MISMATCH,
 						  "expected %s from the kernel that was replaced, found %s",
 						  tg_type_text(&output.type), tg_type_text(&result->type));
-		memcpy(output.data, result->data, tg_type_bytes(&output.type));
+		tg_bulk_copy(output.data, result->data, tg_type_bytes(&output.type));
 	}
 }
 

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 
 #include "ops/recurrent.h"
+#include "tensor/bulk.h"
 
 #define BLOCK 48
 
@@ -353,7 +354,7 @@ tg_recurrent_run(const TgRun *run)
 	/* What lies beyond a sequence's end is zero. */
 	if (layer->steps == 0 || tg_run_optional(run, TG_RECURRENT_LENGTHS, 0) != NULL)
 		for (int i = 0; i < run->noutputs; i++)
-			memset(run->out[i].data, 0, run->rows * tg_type_bytes(run->out[i].type));
+			tg_bulk_zero(run->out[i].data, run->rows * tg_type_bytes(run->out[i].type));
 
 	for (; block.first < sequences; block.first += BLOCK)
 	{

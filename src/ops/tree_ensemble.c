@@ -14,6 +14,7 @@
 #include "ops/forest.h"
 #include "ops/post_transform.h"
 #include "ops/store.h"
+#include "tensor/bulk.h"
 
 /* The most work between two checks for interrupts, and what the cost estimate assumes. */
 #define CHUNK_CYCLES 3e7
@@ -160,7 +161,7 @@ combine_leaves(const Params *params, const void *leaves, bool *reached, TgTensor
 	const TgTrees *trees = &params->trees;
 
 	memset(reached, false, sizeof(bool) * trees->ntargets);
-	memset(output.data, 0, tg_type_bytes(&output.type));
+	tg_bulk_zero(output.data, tg_type_bytes(&output.type));
 	for (int64 tree = 0; tree < trees->ntrees; tree++)
 	{
 		int64 leaf = (int64) tg_trees_number(trees, leaves, tree);

@@ -12,6 +12,7 @@
 
 #include "ops/call.h"
 #include "session/plan.h"
+#include "tensor/bulk.h"
 #include "tensor/fence.h"
 
 /*
@@ -111,7 +112,7 @@ tg_runner_input(TgRunner *runner, int feed)
 		MemoryContext previous = MemoryContextSwitchTo(runner->context);
 		size_t bytes = feed_bytes(runner->plan, feed) * runner->capacity;
 
-		runner->feeds[feed] = memset(tg_memory_allocate(bytes), 0, bytes);
+		runner->feeds[feed] = tg_bulk_zero(tg_memory_allocate(bytes), bytes);
 		MemoryContextSwitchTo(previous);
 	}
 	return runner->feeds[feed];

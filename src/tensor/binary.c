@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 
 #include "tensor/binary.h"
+#include "tensor/bulk.h"
 
 void
 tg_copy_elements(void *to, const void *from, int64 count, size_t size, bool swap)
@@ -20,6 +21,8 @@ tg_copy_elements(void *to, const void *from, int64 count, size_t size, bool swap
 	{                                                                                              \
 		uint##bits element;                                                                        \
                                                                                                    \
+		if (i % 65536 == 0)                                                                        \
+			CHECK_FOR_INTERRUPTS();                                                                \
 		memcpy(&element, (const char *) from + i * sizeof(element), sizeof(element));              \
 		element = pg_bswap##bits(element);                                                         \
 		memcpy((char *) to + i * sizeof(element), &element, sizeof(element));                      \
@@ -31,8 +34,8 @@ tg_copy_elements(void *to, const void *from, int64 count, size_t size, bool swap
 		SWAP(32)
 	else if (swap && size == 8)
 		SWAP(64)
-	else if (count > 0)
-		memcpy(to, from, count * size);
+	else
+		tg_bulk_copy(to, from, count * size);
 #undef SWAP
 }
 

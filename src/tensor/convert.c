@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 
 #include "compat.h"
+#include "tensor/bulk.h"
 #include "tensor/convert.h"
 #include "tensor/text.h"
 
@@ -275,6 +276,6 @@ tg_tensor_to_array(const TgTensor *tensor, Oid element_type)
 	array->elemtype = element_type;
 	memcpy(ARR_DIMS(array), dims, rank * sizeof(int));
 	memcpy(ARR_LBOUND(array), bounds, rank * sizeof(int));
-	memcpy(ARR_DATA_PTR(array), converted.data, tg_type_bytes(&converted.type));
+	tg_bulk_copy(ARR_DATA_PTR(array), converted.data, tg_type_bytes(&converted.type));
 	return array;
 }

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "tensor/bulk.h"
 #include "tensor/datum.h"
 
 typedef struct Stored
@@ -250,14 +251,11 @@ tg_tensor_to_datum(const TgTensor *tensor)
 {
 	Datum datum;
 	void *data;
-	size_t bytes;
 
 	if (tensor->type.dtype == TG_STRING)
 		return strings_to_datum(tensor);
 	datum = tg_tensor_datum_allocate(&tensor->type, &data);
-	bytes = tg_type_bytes(&tensor->type);
-	if (bytes > 0)
-		memcpy(data, tensor->data, bytes);
+	tg_bulk_copy(data, tensor->data, tg_type_bytes(&tensor->type));
 	return datum;
 }
 

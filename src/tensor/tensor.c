@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "tensor/bulk.h"
 #include "tensor/fence.h"
 #include "tensor/tensor.h"
 
@@ -221,7 +222,7 @@ tg_tensor_create(TgType type)
 	tg_type_check(&type);
 	tensor->type = type;
 	tensor->data = tg_memory_allocate(tg_type_bytes(&type));
-	memset(tensor->data, 0, tg_type_bytes(&type));
+	tg_bulk_zero(tensor->data, tg_type_bytes(&type));
 	return tensor;
 }
 
@@ -233,7 +234,7 @@ tg_tensor_copy(const TgTensor *tensor)
 
 	copy->type = tensor->type;
 	copy->data = tg_memory_allocate(bytes);
-	memcpy(copy->data, tensor->data, bytes);
+	tg_bulk_copy(copy->data, tensor->data, bytes);
 	if (tensor->type.dtype == TG_STRING)
 	{
 		TgString *strings = copy->data;
@@ -246,8 +247,7 @@ tg_tensor_copy(const TgTensor *tensor)
 		next = tg_memory_allocate(total);
 		for (int64 i = 0; i < count; i++)
 		{
-			if (strings[i].length > 0)
-				memcpy(next, strings[i].bytes, strings[i].length);
+			tg_bulk_copy(next, strings[i].bytes, strings[i].length);
 			strings[i].bytes = next;
 			next += strings[i].length;
 		}

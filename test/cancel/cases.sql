@@ -30,13 +30,13 @@ INSERT INTO cases (name, expression) VALUES
     ('fill', $$tgraph.fill('{50000000}', 2)$$),
     ('random', 'big(50000000)'),
     ('print', 'big(5000000)::text'),
-    ('parse', $$('[' || repeat('1.5,', 10000000) || '1]')::tensor$$),
+    ('parse', $$('[' || repeat('1.5,', 5000000) || '1]')::tensor$$),
     ('parse strings', $$('string:[' || repeat('"a",', 5000000) || '"b"]')::tensor::text$$),
     ('send', 'tgraph.tensor_send(big(50000000))'),
     ('npy', 'tgraph.from_npy(tgraph.to_npy(big(50000000)))'),
     ('arrays', 'big(20000000)::float8[]::tensor'),
-    ('jsonb', 'big(1000000)::jsonb::tensor'),
-    ('equal and hash', 'big(50000000) = big(50000000), hash_array(ARRAY[big(50000000)])'),
+    ('jsonb', 'big(300000)::jsonb::tensor'),
+    ('equal and hash', 'big(50000000) = big(50000000), tgraph.tensor_hash(big(50000000))'),
     ('power', 'big(50000000) ^ 1.7'),
     ('transpose', 'tgraph.transpose(big(7000, 7000))'),
     ('matmul', 'tgraph.matmul(big(4000, 4000), big(4000, 4000))'),
@@ -44,7 +44,7 @@ INSERT INTO cases (name, expression) VALUES
     ('sort', $$tgraph.apply_all('TopK', '{"k": [3000000]}', 2, big(3000000))$$),
     ('unique', $$tgraph.apply('Unique', '{}', big(3000000))$$),
     ('det', $$tgraph.apply('Det', '{}', big(2500, 2500))$$),
-    ('dft', $$tgraph.apply('DFT', '{}', big(1, 4000001, 2))$$),
+    ('dft', $$tgraph.apply('DFT', '{}', big(1, 1000003, 2))$$),
     ('element-wise', on_input('y = erf(sin(x) * tan(x)) + pow(x, x)', 50000000)),
     ('cast to text', on_input('y = cast(x, to = string)', 5000000)),
     ('reduce', on_input('y = reduce_log_sum_exp(x) + reduce_prod(x) + reduce_sum(x)', 200000000)),
@@ -61,7 +61,7 @@ INSERT INTO cases (name, expression) VALUES
     ('nonzero', on_input('y = non_zero(x)', 5000, 5000)),
     ('trilu', on_input('y = trilu(x)', 12000, 12000)),
     ('einsum', on_input('y = einsum(x, x, equation = "ij,kj->ik")', 4000, 4000)),
-    ('layer norm', on_input('y = layer_normalization(x, x)', 100000000)),
+    ('layer norm', on_input('y = layer_normalization(x, x)', 100, 1000000)),
     ('conv', on_input('y = conv2d(x, filters = 128, kernel = 3)', 1, 128, 600, 600)),
     ('wide conv', on_input('y = conv2d(x, filters = 1, kernel = 100)', 1, 1, 700, 700)),
     ('pool', on_input('y = max_pool(x, kernel_shape = [60, 60])', 1, 1, 500, 500)),
@@ -70,14 +70,14 @@ INSERT INTO cases (name, expression) VALUES
     ('lstm', on_input('param w: float32[1, 1024, 8] = ones; param r: float32[1, 1024, 256] = zeros; '
                       'y = lstm(x, w, r, hidden_size = 256)', 10000, 1, 8)),
     ('model', 'predict_tensor(wide(), big(7000))'),
-    ('model text', 'wide()::text::tgraph.model'),
+    ('model text', 'tgraph.model_in(tgraph.model_out(wide()))'),
     ('export and import', 'tgraph.import(tgraph.export(wide()))'),
     ('define many nodes', $$tgraph.define(E'input v0: float32[n]\n' || (
         SELECT string_agg(format('v%s = sin(v%s) * v0', i, i - 1), E'\n') FROM generate_series(1, 50000) i
         ) || E'\noutput y = v50000')$$),
     ('import many nodes', 'tgraph.dot(tgraph.import(pg_temp.chain(100000)))'),
     ('import JSON', $$tgraph.import(convert_to(
-        '{"a": [' || repeat('1.5,', 10000000) || '1], ' || substr(file, 2), 'UTF8'))$$);
+        '{"learner":{"a": [' || repeat('1.5,', 5000000) || '1], ' || substr(file, 13), 'UTF8'))$$);
 \set booster `cat test/fixtures/trees/xgboost_linear.json`
 UPDATE cases SET source = format('(VALUES (%L)) v(file)', :'booster') WHERE name = 'import JSON';
 

@@ -95,7 +95,8 @@ probe(PG_FUNCTION_ARGS)
 	{
 		const char *name = strrchr(names[i], '/') ? strrchr(names[i], '/') + 1 : names[i];
 
-		appendStringInfo(&place, "%.*s ", (int) strcspn(name, " "), name);
+		if (strstr(name, ".so") != NULL)
+			appendStringInfo(&place, "%.*s ", (int) strcspn(name, " "), name);
 	}
 	free(names);
 	values[0] = Int32GetDatum((int) (milliseconds() - start));

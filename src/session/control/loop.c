@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "session/control/subgraph.h"
+#include "tensor/bulk.h"
 
 /* A loop is unrolled only while it adds fewer values than this to the graph. */
 #define MAX_UNROLLED_VALUES 30000
@@ -128,14 +129,14 @@ push(const TgNode *node, TgTensor *stack, int64 count, const TgTensor *part)
 	{
 		void *grown = tg_memory_allocate(bytes * Max(2 * count, 1));
 
-		stack->data = count > 0 ? memcpy(grown, stack->data, bytes * count) : grown;
+		stack->data = tg_bulk_copy(grown, stack->data, bytes * count);
 	}
 	if (part->type.dtype == TG_STRING)
 	{
 		part = tg_tensor_copy(part);
 		tg_memory_check((double) MemoryContextMemAllocated(CurrentMemoryContext, true));
 	}
-	memcpy((char *) stack->data + bytes * count, part->data, bytes);
+	tg_bulk_copy((char *) stack->data + bytes * count, part->data, bytes);
 	stack->type = stacked_type(&part->type, count + 1);
 }
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "session/control/subgraph.h"
+#include "tensor/bulk.h"
 
 TgGraph *
 tg_subgraph_of(const TgNode *node, const char *attribute, int ninputs, int noutputs)
@@ -72,5 +73,5 @@ tg_subgraph_copy_results(const TgRun *run)
 	const TgTensor *results = run->params;
 
 	for (int i = 0; i < run->noutputs; i++)
-		memcpy(run->out[i].data, results[i].data, tg_type_bytes(&results[i].type));
+		tg_bulk_copy(run->out[i].data, results[i].data, tg_type_bytes(&results[i].type));
 }
