@@ -99,11 +99,12 @@ read_added(const TgNode *node, int normalize, bool normalized, AddedTokens *adde
 static Template
 read_template(const TgNode *node, const char *name, int ntexts)
 {
-	Template template = {.items = tg_node_ints(node, name, &template.count)};
+	int64 length;
+	const int64 *items = tg_node_ints(node, name, &length);
+	Template template = {.items = items, .count = length / 2};
 	int seen[2] = {0};
-	bool valid = template.count % 2 == 0;
+	bool valid = length % 2 == 0;
 
-	template.count /= 2;
 	for (int64 i = 0; i < template.count; i++)
 	{
 		int64 id = template.items[2 * i];
