@@ -8,7 +8,7 @@ HEADERS = src/ops/tgraph_plugin.h
 SCRIPTS = src/client/tgraph-push
 
 # Files in src/kernels/simd are compiled once for each instruction set.
-ISAS := generic $(if $(findstring x86_64,$(shell $(or $(filter-out cc,$(CC)),cc) -dumpmachine)),avx2 avx512)
+ISAS := generic $(if $(findstring x86_64,$(shell $(or $(filter-out cc,$(CC)),cc) -dumpmachine 2>/dev/null || true)),avx2 avx512)
 ISA_FLAGS_avx2 = -mavx2 -mfma
 ISA_FLAGS_avx512 = $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
