@@ -15,7 +15,7 @@
 #include "utils/float.h"
 
 #include "compat.h"
-#include "train/dataset.h"
+#include "train/float_runs.h"
 
 /* A summary is not started for rows that take much less room than it does. */
 #define SUMMARIZE_BYTES (128 * 1024)
@@ -47,6 +47,7 @@ tg_dataset_create(FunctionCallInfo fcinfo, TupleDesc type, const TgRowLayout *la
 		dataset->type = CreateTupleDescCopyConstr(type);
 		dataset->values = palloc(type->natts * sizeof(Datum));
 		dataset->nulls = palloc(type->natts * sizeof(bool));
+		dataset->runs = tg_float_runs_create(dataset->type, &dataset->layout);
 	}
 	MemoryContextSwitchTo(caller);
 	return dataset;
@@ -316,37 +317,53 @@ put_plain_float(char *row, const TgDataField *field, Datum value)
 	return false;
 }
 
+static inline void
+put_field(char *row, TgDataset *dataset, int index, const TgTensor *tensors)
+{
+	const TgDataField *field = &dataset->layout.fields[index];
+
+	if (!dataset->nulls[field->place] && put_plain_float(row, field, dataset->values[field->place]))
+		return;
+	if (field->cell == TG_CELL_KEY)
+		put_key(row, field, dataset);
+	else if (field->reader.container == TG_CONTAINER_NONE)
+		put_number(row, field, 0, read_number(dataset, field));
+	else if (dataset->nulls[field->place])
+		put_missing(row, field);
+	else
+		put_tensor(row, field, &tensors[index]);
+}
+
 void
 tg_dataset_add(FunctionCallInfo fcinfo, TgDataset *dataset, HeapTupleHeader row)
 {
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row), .t_data = row};
+	const TgFloatRuns *runs = dataset->runs;
 	TgTensor *tensors;
+	bool in_place;
 	char *cells;
+	ListCell *cell;
 
 	if (HeapTupleHeaderGetTypeId(row) != dataset->type->tdtypeid ||
 		HeapTupleHeaderGetTypMod(row) != dataset->type->tdtypmod)
 		arguments_differ("row type");
-	heap_deform_tuple(&tuple, dataset->type, dataset->values, dataset->nulls);
+	in_place = runs != NULL && tg_float_runs_deform(runs, row, dataset->values, dataset->nulls);
+	if (!in_place)
+		heap_deform_tuple(&tuple, dataset->type, dataset->values, dataset->nulls);
 	if (!is_wanted(dataset))
 		return;
 
 	tensors = read_tensors(fcinfo, dataset);
 	cells = add_row(dataset->rows, &dataset->layout);
-	for (int f = 0; f < dataset->layout.nfields; f++)
+	if (in_place && tg_float_runs_copy(runs, row, cells))
+		foreach(cell, tg_float_runs_others(runs))
+			put_field(cells, dataset, lfirst_int(cell), tensors);
+	else
 	{
-		const TgDataField *field = &dataset->layout.fields[f];
-
-		if (!dataset->nulls[field->place] &&
-			put_plain_float(cells, field, dataset->values[field->place]))
-			continue;
-		if (field->cell == TG_CELL_KEY)
-			put_key(cells, field, dataset);
-		else if (field->reader.container == TG_CONTAINER_NONE)
-			put_number(cells, field, 0, read_number(dataset, field));
-		else if (dataset->nulls[field->place])
-			put_missing(cells, field);
-		else
-			put_tensor(cells, field, &tensors[f]);
+		if (in_place)
+			heap_deform_tuple(&tuple, dataset->type, dataset->values, dataset->nulls);
+		for (int f = 0; f < dataset->layout.nfields; f++)
+			put_field(cells, dataset, f, tensors);
 	}
 	summarize_beyond(fcinfo, dataset, SUMMARIZE_BYTES);
 }

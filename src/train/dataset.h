@@ -67,6 +67,8 @@ typedef struct TgRowLayout
 	bool has_containers;
 } TgRowLayout;
 
+typedef struct TgFloatRuns TgFloatRuns;
+
 typedef struct TgDataset
 {
 	Jsonb *options; /* may be NULL */
@@ -85,6 +87,7 @@ typedef struct TgDataset
 	TupleDesc type;
 	Datum *values;
 	bool *nulls;
+	TgFloatRuns *runs; /* NULL if tuples cannot be read in place */
 } TgDataset;
 
 /*

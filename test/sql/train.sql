@@ -215,6 +215,19 @@ SELECT tgraph.save('m', train(s, 'y')) > 0 AS saved FROM (SELECT cells[1][2] AS 
 SELECT features FROM tgraph.models WHERE name = 'm' AND live;
 DROP TABLE squares;
 
+-- Rows of fixed-width columns are read in place. Text in front of them forces the general way.
+CREATE TABLE packed AS
+SELECT (i % 3)::int2 AS small, (i % 7 * CASE WHEN i % 2 = 0 THEN -1 ELSE 1 END::real)::real AS a, sqrt(i)::real AS b, 0 AS gone,
+	CASE WHEN i % 11 = 0 THEN 'NaN' ELSE ln(i) END::real AS c, exp(i / 99.0)::float8 AS d, nullif(i % 13, 0)::float8 AS e,
+	i * interval '1 s' AS span, sin(i)::real AS y
+FROM generate_series(1, 200) i;
+ALTER TABLE packed DROP gone;
+SELECT tgraph.export(train(p, 'y', '{"weight": "d", "features": ["a", "b", "small", "c", "e", "d", "span"]}')) = (
+	SELECT tgraph.export(train(s, 'y', '{"weight": "d", "features": ["a", "b", "small", "c", "e", "d", "span"]}'))
+	FROM (SELECT '' AS note, * FROM packed) s) AS same
+FROM packed p;
+DROP TABLE packed;
+
 -- Progress.
 SET tgraph.progress_interval = 0;
 SELECT train(t, 'y', '{"trees": 2, "learning_rate": 0.5, "l2": 0}') IS NOT NULL AS trained FROM (VALUES (1, 2), (2, 6)) t(x, y);
