@@ -295,6 +295,34 @@ place_in_block(TgReduction how, bool last, const Real *x, size_t length)
 	return last ? 31 - __builtin_clz(lanes) : __builtin_ctz(lanes);
 }
 
+/* A race between groups of vectors costs little more than finding the extreme does. */
+#define GROUP (4 * LANES)
+
+/* Of a run of GROUP to BLOCK elements: finds the group, and then the extreme within it. */
+TG_INLINE size_t
+place_by_groups(TgReduction how, bool last, const Real *x, size_t length)
+{
+	Race race = {splat(identity(how)), {0}, {0}};
+	Mask winners;
+	size_t start;
+
+	/* The last group may overlap the one before. */
+	for (size_t next = 0; next < length; next += GROUP)
+	{
+		const size_t i = next < length - GROUP ? next : length - GROUP;
+		Reals front = combine(how, load(x + i, LANES), load(x + i + LANES, LANES));
+		Reals back = combine(how, load(x + i + 2 * LANES, LANES), load(x + i + 3 * LANES, LANES));
+
+		enter(how, last, &race, combine(how, front, back), splat((Real) (int32_t) i));
+	}
+	if (__builtin_expect(lane_bits(race.nan) != 0, false))
+		return place_of_nan(last, x, length, 1);
+	winners = (Mask) (race.best == fold_outermost(how, race.best));
+	start = (int32_t) fold_outermost(last ? TG_REDUCE_MAX : TG_REDUCE_MIN,
+									 PICK(winners, race.place, splat(last ? 0 : BLOCK)))[0];
+	return start + place_in_block(how, last, x + start, GROUP);
+}
+
 /* Finds the block that holds the extreme, and then the extreme within it. */
 TG_INLINE size_t
 place_in_run(TgReduction how, bool last, const Real *x, size_t length)
@@ -314,8 +342,9 @@ place_in_run(TgReduction how, bool last, const Real *x, size_t length)
 			start = next;
 		}
 	}
-	return start +
-		   place_in_block(how, last, x + start, length - start < BLOCK ? length - start : BLOCK);
+	length = length - start < BLOCK ? length - start : BLOCK;
+	return start + (length >= 4 * GROUP ? place_by_groups(how, last, x + start, length)
+										: place_in_block(how, last, x + start, length));
 }
 
 TG_INLINE void
