@@ -131,7 +131,8 @@ def compiled(case: Case, file: bytes) -> scoring.Scorer:
     path = harness.CACHE / f"trees-{case.key}.txt"
     path.write_bytes(file)
     model = lleaves.Model(str(path))
-    model.compile(cache=str(path.with_suffix(".o")))
+    # Inlining all trees is fastest, but takes many minutes for large ones.
+    model.compile(cache=str(path.with_suffix(".o")), finline=case.key == "lgb")
     return partial(model.predict, n_jobs=1)
 
 
