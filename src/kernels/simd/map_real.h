@@ -3,7 +3,7 @@
  *	  The element-wise kernels of one precision. The including file names the family as FAMILY.
  */
 #include "kernels/map.h"
-#include "kernels/simd/real.h"
+#include "kernels/simd/power_real.h"
 
 DEFINE_BY_VECTOR(expm1)
 DEFINE_BY_VECTOR(log2)
@@ -68,49 +68,6 @@ gelu_tanh(Reals x)
 	x = at_least(x, splat(-40));
 	return x / (1 + each_exp(x * (1 + 0.044715 * x * x) * (-M_2_SQRTPI * M_SQRT2)));
 }
-#endif
-
-#ifdef VECTOR_ABI
-extern Reals each_pow(Reals x, Reals y) __asm__(VECTOR_ABI "vv_pow" BY_PRECISION("f", ""));
-#else
-TG_INLINE Reals
-each_pow(Reals x, Reals y)
-{
-	for (size_t lane = 0; lane < LANES; lane++)
-		x[lane] = SCALAR(pow)(x[lane], y[lane]);
-	return x;
-}
-#endif
-
-#if TG_REAL_BITS == 32 && (defined(__FMA__) || defined(__aarch64__))
-/*
- * e^(y log x), with the exponent as the sum of a high and a low float, which takes a true fused
- * multiply-add. The library, which is slower, does the odd lanes.
- */
-TG_INLINE Reals
-power(Reals x, Reals y)
-{
-	TgInts whole;
-	Reals f = tg_log_split(x, &whole), n = __builtin_convertvector(whole, Reals);
-
-	/* log(1 + f) = 2 atanh(s), whose series needs the extra digits for its first term alone. */
-	Reals inverse = 1 / (f + 2), s = f * inverse, square = s * s;
-	Reals s_low = tg_fma(-s, f, f - 2 * s) * inverse;
-	Reals series = TG_POLYNOMIAL(square, 2.0f / 11, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3);
-	Reals head = n * TG_LN2_HIGH + 2 * s;
-	Reals tail =
-		(n * TG_LN2_HIGH - head + 2 * s) + tg_fma(s * square, series, n * TG_LN2_LOW + 2 * s_low);
-	Reals logarithm = head + tail;
-	Reals high = y * logarithm;
-	Reals low = tg_fma(y, head - logarithm + tail, tg_fma(y, logarithm, -high));
-	Reals twos, p = tg_exp_split(high, &twos);
-	Reals result = tg_ldexp(tg_fma(low, p + 1, p) + 1, twos);
-	Mask odd = ~((x >= 0x1p-126f) & (x < INFINITY) & (magnitude(high) < 80));
-
-	return tg_any_lane(odd) ? PICK(odd, each_pow(x, y), result) : result;
-}
-#else
-#define power each_pow
 #endif
 
 static Reals
@@ -329,7 +286,6 @@ fetch(Source from, size_t start, size_t count)
 	X(DIV, PUT_REALS, x / y) \
 	X(MOD, PUT_REALS, modulo(x, y)) \
 	X(FMOD, PUT_REALS, each_fmod(x, y)) \
-	X(POW, PUT_REALS, power(x, y)) \
 	X(MIN, PUT_REALS, minimum(x, y)) \
 	X(MAX, PUT_REALS, maximum(x, y)) \
 	X(PRELU, PUT_REALS, PICK(x < 0, x * y, x)) \
@@ -342,6 +298,47 @@ fetch(Source from, size_t start, size_t count)
 UNARY_MAPS(DEFINE_UNARY)
 BINARY_MAPS(DEFINE_BINARY)
 /* clang-format on */
+
+#ifdef HAVE_POWER_STEPS
+#define POWER_BLOCK 512
+
+TG_INLINE void
+prefetch(Source from, size_t start)
+{
+	if (from.data != NULL)
+		__builtin_prefetch((const void *) ((uintptr_t) from.data + start * sizeof(Real)));
+}
+
+/* In two passes over a block: in one, the chain of operations is too long to overlap with the next.
+ */
+static void
+map_POW(void *out, const TgMapInputs *in, size_t count)
+{
+	Source x = source(in, 0), y = source(in, 1);
+	Exponent exponents[POWER_BLOCK / LANES];
+
+	for (size_t first = 0; first < count; first += POWER_BLOCK)
+	{
+		size_t size = count - first < POWER_BLOCK ? count - first : POWER_BLOCK;
+
+		EACH_VECTOR(size, exponents[i / LANES] =
+							  power_exponent(fetch(x, first + i, n), fetch(y, first + i, n)));
+		EACH_VECTOR(size, {
+			Reals result = power_of_e(exponents[i / LANES]);
+			Mask odd = ~(Mask) (magnitude(exponents[i / LANES].high) < MAX_EXPONENT);
+
+			prefetch(x, first + i + POWER_BLOCK);
+			prefetch(y, first + i + POWER_BLOCK);
+			if (tg_any_lane((TgInts) odd))
+				result =
+					PICK(odd, each_pow(fetch(x, first + i, n), fetch(y, first + i, n)), result);
+			store((Real *) out + first + i, result, n);
+		});
+	}
+}
+#else
+DEFINE_BINARY(POW, PUT_REALS, each_pow(x, y))
+#endif
 
 static void
 map_CLIP(void *out, const TgMapInputs *in, size_t count)
@@ -369,4 +366,5 @@ map_WHERE(void *out, const TgMapInputs *in, size_t count)
 
 #define ENTRY(name, ...) [TG_MAP_##name] = map_##name,
 
-const TgMapKernels FAMILY = {{UNARY_MAPS(ENTRY) BINARY_MAPS(ENTRY) ENTRY(CLIP, ) ENTRY(WHERE, )}};
+const TgMapKernels FAMILY = {
+	{UNARY_MAPS(ENTRY) BINARY_MAPS(ENTRY) ENTRY(POW, ) ENTRY(CLIP, ) ENTRY(WHERE, )}};
