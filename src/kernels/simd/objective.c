@@ -139,6 +139,7 @@ combine(const float *tile, int64_t width, const float *weights, float bias, floa
 static void
 correlate(const float *tile, int64_t width, const float *residuals, double *weights, double *bias)
 {
+	size_t tile_bytes = (width + 2) * TG_OBJECTIVE_BLOCK * sizeof(float);
 	TgFloats total[4] = {0};
 
 	for (int row = 0; row < TG_OBJECTIVE_BLOCK; row += TG_LANES)
@@ -154,9 +155,13 @@ correlate(const float *tile, int64_t width, const float *residuals, double *weig
 		{
 			TG_UNROLLED
 			for (int i = 0; i < 4; i++)
-				sums[i] = tg_fma(
-					tg_load(tile + tg_least(first + i, width - 1) * TG_OBJECTIVE_BLOCK + row),
-					tg_load(residuals + row), sums[i]);
+			{
+				const float *at = tile + tg_least(first + i, width - 1) * TG_OBJECTIVE_BLOCK + row;
+
+				/* This tile is in the cache, so there is time to fetch the one that follows it. */
+				__builtin_prefetch((const void *) ((uintptr_t) at + tile_bytes), 0, 2);
+				sums[i] = tg_fma(tg_load(at), tg_load(residuals + row), sums[i]);
+			}
 		}
 		totals = tg_sum_four(sums);
 		for (int i = 0; i < tg_least(4, width - first); i++)
