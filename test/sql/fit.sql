@@ -133,6 +133,14 @@ FROM (SELECT tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = dense
 SELECT tgraph.save('rings', train(r, 'label', '{"algorithm": "mlp", "hidden": [32, 16]}')) FROM rings r;
 SELECT avg((predict_label('rings', r) = label)::int) > 0.97 AS learnt FROM rings r;
 
+-- A two-class model ends in both probabilities, not in a link. They must not be taken for logits.
+SELECT positive, abs((SELECT training FROM tgraph.history(tuned) WHERE metric = 'loss' ORDER BY step DESC LIMIT 1)
+	- (SELECT tgraph.log_loss(predict(model, x), (x > 0.5)::text = positive) FROM line)) < 1e-5 AS is_log_loss
+FROM unnest('{true,false}'::text[]) positive,
+	LATERAL (SELECT train(l, 'high', jsonb_build_object('algorithm', 'mlp', 'epochs', 5, 'positive', positive)) AS model
+		FROM (SELECT x, (x > 0.5)::text AS high FROM line) l) trained,
+	LATERAL (SELECT tgraph.fit(model, x, (x > 0.5)::text, '{"epochs": 1}') AS tuned FROM line) fitted;
+
 -- Imported networks learn to answer a little more, and a frozen weight stays as it is. The first
 -- epoch is one batch, so its loss is the square of that gap if training computes what PyTorch did.
 -- That cannot hold for images, whose batch normalisation now uses the batch's statistics.

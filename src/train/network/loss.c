@@ -55,6 +55,28 @@ emit_losses(TgBuilder *builder, const TgNetwork *network, TgValue *prediction, T
 	pg_unreachable();
 }
 
+/* The small term keeps a probability of 0 from giving an infinite loss. */
+static TgValue *
+emit_log(TgBuilder *builder, TgValue *probabilities)
+{
+	TgValue *small = tg_builder_scalar(builder, probabilities->known.type.dtype, 1e-20);
+
+	return tg_emit(builder, "Log", tg_emit(builder, "Add", probabilities, small));
+}
+
+TgValue *
+tg_loss_emit_logits(TgBuilder *builder, TgLoss loss, TgValue *probabilities)
+{
+	TgValue *logits = emit_log(builder, probabilities);
+	TgValue *one;
+
+	if (loss == TG_LOSS_CROSS_ENTROPY)
+		return logits;
+	one = tg_builder_scalar(builder, probabilities->known.type.dtype, 1);
+	return tg_emit(builder, "Sub", logits,
+				   emit_log(builder, tg_emit(builder, "Sub", one, probabilities)));
+}
+
 TgValue *
 tg_loss_emit(TgBuilder *builder, const TgNetwork *network, TgValue *prediction, TgValue *target,
 			 TgValue *weights)

@@ -22,4 +22,7 @@ extern TgValue *tg_loss_emit(TgBuilder *builder, const TgNetwork *network, TgVal
 extern TgValue *tg_loss_emit_metric(TgBuilder *builder, const TgNetwork *network,
 									TgValue *prediction, TgValue *target);
 
+/* Logits that give these probabilities under one of the cross-entropies. */
+extern TgValue *tg_loss_emit_logits(TgBuilder *builder, TgLoss loss, TgValue *probabilities);
+
 #endif /* TG_TRAIN_NETWORK_LOSS_H */

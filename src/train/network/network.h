@@ -71,9 +71,10 @@ typedef struct TgNetwork
 	bool batched;	  /* their first axes take any number of rows */
 
 	TgLoss loss;
-	TgValue *prediction; /* what the loss is taken of: logits for the cross-entropies */
-	int64 class_axis;	 /* of TG_LOSS_CROSS_ENTROPY */
-	bool weighted;		 /* the weights should average 1 */
+	TgValue *prediction;	 /* what the loss is taken of: logits for the cross-entropies */
+	int64 class_axis;		 /* of TG_LOSS_CROSS_ENTROPY */
+	bool from_probabilities; /* a cross-entropy is given those, not logits */
+	bool weighted;			 /* the weights should average 1 */
 
 	TgSchedule schedule;
 	TgRows *rows;		/* ordered */

@@ -248,6 +248,8 @@ build(TgObjective *objective, bool training)
 	if (training)
 		emit_training_layers(objective);
 	prediction = counterpart(objective, network->prediction);
+	if (network->from_probabilities)
+		prediction = tg_loss_emit_logits(objective->builder, network->loss, prediction);
 	if (network->loss != TG_LOSS_OF_GRAPH)
 	{
 		objective->batch.target.type = prediction->known.type;

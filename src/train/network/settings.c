@@ -113,6 +113,10 @@ tg_network_choose_loss(TgNetwork *network, const Jsonb *options, bool has_labels
 					"Name a value of the graph, or one of mse, mae, huber, binary_cross_entropy and cross_entropy."));
 	}
 
+	network->from_probabilities = link == NULL && tg_loss_classifies(network->loss) &&
+								  meta->proba_output != NULL &&
+								  strcmp(meta->proba_output, meta->main_output) == 0;
+
 	/* Where the graph ends in a link, that decides which of the two cross-entropies it is. */
 	if (link == NULL || !tg_loss_classifies(network->loss))
 		return;
