@@ -19,7 +19,11 @@ COMMENT ON FUNCTION tgraph.ones IS 'a tensor of ones';
 
 CREATE FUNCTION tgraph.fill(shape int[], value float8, dtype text DEFAULT 'float32') RETURNS tensor
 	AS 'MODULE_PATHNAME', 'tg_tensor_fill' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION tgraph.fill IS 'a tensor of one number';
+COMMENT ON FUNCTION tgraph.fill(int[], float8, text) IS 'a tensor of one number';
+
+CREATE FUNCTION tgraph.fill(shape int[], value bigint, dtype text DEFAULT 'float32') RETURNS tensor
+	AS 'MODULE_PATHNAME', 'tg_tensor_fill_integer' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION tgraph.fill(int[], bigint, text) IS 'a tensor of one integer';
 
 -- Like random(), whose state it draws on, it runs only in the leader of a parallel plan.
 CREATE FUNCTION tgraph.random(

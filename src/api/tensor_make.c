@@ -40,10 +40,9 @@ emit_fill(TgBuilder *builder, int ninputs, TgValue **inputs, void *argument)
 }
 
 static Datum
-fill(TgType type, double number)
+fill(TgType type, TgDtype given, void *number)
 {
-	TgTensor value =
-		tg_tensor_convert(&(TgTensor){TG_SCALAR_TYPE(TG_FLOAT64), &number}, type.dtype);
+	TgTensor value = tg_tensor_convert(&(TgTensor){TG_SCALAR_TYPE(given), number}, type.dtype);
 
 	return tg_formula_datum(tg_formula_create(CurrentMemoryContext, emit_fill, &type), 1, &value);
 }
@@ -60,14 +59,23 @@ PG_FUNCTION_INFO_V1(tg_tensor_ones);
 Datum
 tg_tensor_ones(PG_FUNCTION_ARGS)
 {
-	return fill(type_arguments(PG_GETARG_DATUM(0), PG_GETARG_DATUM(1)), 1);
+	return fill(type_arguments(PG_GETARG_DATUM(0), PG_GETARG_DATUM(1)), TG_INT64, &(int64){1});
 }
 
 PG_FUNCTION_INFO_V1(tg_tensor_fill);
 Datum
 tg_tensor_fill(PG_FUNCTION_ARGS)
 {
-	return fill(type_arguments(PG_GETARG_DATUM(0), PG_GETARG_DATUM(2)), PG_GETARG_FLOAT8(1));
+	return fill(type_arguments(PG_GETARG_DATUM(0), PG_GETARG_DATUM(2)), TG_FLOAT64,
+				&(double){PG_GETARG_FLOAT8(1)});
+}
+
+PG_FUNCTION_INFO_V1(tg_tensor_fill_integer);
+Datum
+tg_tensor_fill_integer(PG_FUNCTION_ARGS)
+{
+	return fill(type_arguments(PG_GETARG_DATUM(0), PG_GETARG_DATUM(2)), TG_INT64,
+				&(int64){PG_GETARG_INT64(1)});
 }
 
 PG_FUNCTION_INFO_V1(tg_tensor_random);

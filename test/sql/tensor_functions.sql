@@ -53,6 +53,8 @@ SELECT given, pg_temp.try(format('SELECT %s FROM operand', given)) FROM (VALUES
 	($$ARRAY(SELECT tgraph.unstack('1'))$$)
 ) cases (given);
 
+SELECT tgraph.fill('{1}', 9007199254740993, 'int64'), tgraph.fill('{1}', 7), tgraph.fill('{1}', '0.5'), tgraph.ones('{1}', 'bool');
+
 -- NumPy's names.
 SELECT given, pg_temp.try(format('SELECT %s FROM operand', given)) FROM (VALUES
 	('tgraph.sum(t)'), ('tgraph.prod(t, 0)'), ($$tgraph.mean(t, '{1}', true)$$), ('tgraph.max(t)'),
