@@ -12,6 +12,7 @@
 
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "features/answer.h"
 #include "features/packing.h"
 
@@ -22,6 +23,9 @@
 
 /* A batch ends when its strings take this much. */
 #define MAX_STRING_BYTES (1024 * 1024)
+
+/* For a larger answer, working out the header is nothing beside copying the elements. */
+#define MAX_LOCATED_BYTES 8192
 
 /* What is kept for the next statement. */
 #define MAX_IDLE_SCORERS 4
@@ -34,6 +38,16 @@ typedef struct Numbers
 	size_t stride;
 	bool is_double;
 } Numbers;
+
+/* Where predict_tensor's elements are in a lane's output, if every answer has the same header. */
+typedef struct Tensors
+{
+	const char *header; /* NULL until known */
+	size_t header_bytes;
+	const char *first;
+	size_t stride;
+	size_t bytes;
+} Tensors;
 
 typedef struct Lane
 {
@@ -48,6 +62,7 @@ typedef struct Lane
 	int capacity;
 	uint64 last_used;
 	Numbers numbers;
+	Tensors tensors;
 } Lane;
 
 typedef struct Place
@@ -121,7 +136,7 @@ create_scorer(TgLoadedModel *model, const TgColumns *columns, int answers, int m
 	scorer->max_rows = max_rows;
 	scorer->binding = tg_binding_create(model, columns);
 	scorer->ninputs = signature->ninputs;
-	scorer->imputes = tg_signature_of(model)->imputes;
+	scorer->imputes = signature->imputes;
 	scorer->uniform = signature->count >= 0;
 	scorer->places = palloc(sizeof(Place) * max_rows);
 	choose_fetches(scorer);
@@ -396,11 +411,38 @@ locate_numbers(const TgScorer *scorer, Lane *lane, int fetch)
 					  tg_runner_output_stride(lane->runner, fetch), type->dtype == TG_FLOAT64};
 }
 
+/* The same for tensors, given one of the lane's answers. */
+static void
+locate_tensors(Lane *lane, int fetch, const void *answer)
+{
+	const TgType *type = tg_plan_output_type(lane->plan, fetch);
+	size_t header_bytes;
+
+	if (!tg_dtype_is_float(type->dtype) || VARSIZE(answer) > MAX_LOCATED_BYTES)
+		return;
+	header_bytes = VARSIZE(answer) - tg_type_bytes(type);
+	lane->tensors =
+		(Tensors){memcpy(MemoryContextAlloc(lane->context, header_bytes), answer, header_bytes),
+				  header_bytes, tg_runner_output(lane->runner, fetch, 0).data,
+				  tg_runner_output_stride(lane->runner, fetch), tg_type_bytes(type)};
+}
+
+static pg_noinline Datum
+located_tensor(const Tensors *tensors, int row)
+{
+	char *answer = palloc(tensors->header_bytes + tensors->bytes);
+
+	memcpy(answer, tensors->header, tensors->header_bytes);
+	memcpy(answer + tensors->header_bytes, tensors->first + row * tensors->stride, tensors->bytes);
+	return PointerGetDatum(answer);
+}
+
 static pg_noinline Datum
 make_answer(TgScorer *scorer, Place place, TgAnswerKind kind, bool *isnull)
 {
 	int fetch = scorer->fetch_of[kind];
 	TgTensor source;
+	Datum answer;
 
 	if (fetch < 0)
 		tg_answer_check(scorer->model, kind);
@@ -410,7 +452,10 @@ make_answer(TgScorer *scorer, Place place, TgAnswerKind kind, bool *isnull)
 	if (kind == TG_ANSWER_NUMBER)
 		locate_numbers(scorer, place.lane, fetch);
 	source = tg_runner_output(place.lane->runner, fetch, place.row);
-	return tg_answer_make(scorer->model, kind, &source, isnull);
+	answer = tg_answer_make(scorer->model, kind, &source, isnull);
+	if (kind == TG_ANSWER_TENSOR)
+		locate_tensors(place.lane, fetch, DatumGetPointer(answer));
+	return answer;
 }
 
 static inline Datum
@@ -427,6 +472,11 @@ tg_scorer_answer(TgScorer *scorer, int row, TgAnswerKind kind, bool *isnull)
 	Place place = scorer->places[row];
 
 	Assert(scorer->answers & TG_ANSWER_BIT(kind));
+	if (kind == TG_ANSWER_TENSOR && place.lane != NULL && place.lane->tensors.header != NULL)
+	{
+		*isnull = place.lane->missing[place.row];
+		return *isnull ? (Datum) 0 : located_tensor(&place.lane->tensors, place.row);
+	}
 	if (kind != TG_ANSWER_NUMBER || place.lane == NULL || place.lane->numbers.first == NULL)
 		return make_answer(scorer, place, kind, isnull);
 	*isnull = place.lane->missing[place.row];
