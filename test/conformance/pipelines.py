@@ -199,6 +199,9 @@ def sklearn_cases() -> dict[str, Check]:
     )
     for name, model in (("logistic", logistic), ("forest", forest)):
         cases[f"columns, {name}"] = estimator(mixed, model, columns=["a", "holes", "city", "level"])
+    cases["neighbours' imputer"] = estimator(
+        preprocessing.StandardScaler(), impute.KNNImputer(), logistic, columns=["a", "holes"]
+    )
     cases["svc on unscaled data"] = estimator(
         svm.SVC(gamma=0.5, probability=True, random_state=0), columns=["large", "b"]
     )

@@ -97,16 +97,27 @@ choose_outputs(TgImport *import, TgGraph *old)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("model has no outputs"));
 }
 
+/* What a value was before it was scaled, which leaves a NaN as it is. */
+static const TgValue *
+unscaled(const TgValue *value)
+{
+	value = tg_import_origin(value);
+	while (tg_import_op_in(value->producer, "Scaler Add Sub Mul Div") &&
+		   value->producer->ninputs > 0 && value->producer->inputs[0] != NULL)
+		value = tg_import_origin(value->producer->inputs[0]);
+	return value;
+}
+
 /* Whether an input is the value, or a run of its columns. */
 static bool
 is_part_of(const TgValue *input, const TgValue *value)
 {
-	const TgNode *join = tg_import_origin(value)->producer;
+	const TgNode *join = unscaled(value)->producer;
 
 	for (int i = 0; tg_import_op_in(join, "Concat") && i < join->ninputs; i++)
-		if (join->inputs[i] != NULL && tg_import_origin(join->inputs[i]) == input)
+		if (join->inputs[i] != NULL && unscaled(join->inputs[i]) == input)
 			return true;
-	return tg_import_origin(value) == input;
+	return unscaled(value) == input;
 }
 
 /*
@@ -136,7 +147,7 @@ note_imputer(TgGraph *old)
 					errmsg("a KNNImputer that does not take all of input \"%s\" is not supported",
 						   tg_name_text(input->name)),
 					errhint(
-						"Make it the first step for all numeric columns, or use a SimpleImputer."));
+						"Give it all numeric columns, with only scaling before it, or use a SimpleImputer."));
 		}
 		tg_graph_set_property(old, TG_PROPERTY_IMPUTES, "true");
 		return;
