@@ -65,6 +65,12 @@ build/configuration: FORCE
 	@mkdir -p build && echo '$(CONFIGURATION)' | cmp -s - $@ || echo '$(CONFIGURATION)' > $@
 .PHONY: FORCE
 
+# PGXS looks for an installed script under its path in the sources.
+uninstall: uninstall-scripts
+uninstall-scripts:
+	rm -f $(addprefix '$(DESTDIR)$(bindir)'/,$(notdir $(SCRIPTS)))
+.PHONY: uninstall-scripts
+
 $(DATA_built): $(sort $(wildcard sql/*.sql))
 	cat $^ > $@
 
