@@ -88,6 +88,7 @@ choose_inputs(const TgLoadedModel *model)
 	List *inputs = NIL;
 	bool *for_answers;
 	bool *for_any;
+	List *results;
 	ListCell *cell;
 
 	if (model->meta->features != NIL || list_length(graph->inputs) < 2)
@@ -96,7 +97,11 @@ choose_inputs(const TgLoadedModel *model)
 		if (is_answer(model->meta, lfirst(cell)))
 			answers = lappend(answers, lfirst(cell));
 	for_answers = tg_graph_needed(graph, answers, NIL);
-	for_any = tg_graph_needed(graph, graph->outputs, NIL);
+	results = list_copy(graph->outputs);
+	foreach(cell, graph->nodes)
+		results = lappend(results, ((TgNode *) lfirst(cell))->outputs[0]);
+	for_any = tg_graph_needed(graph, results, NIL);
+	list_free(results);
 	foreach(cell, graph->inputs)
 		if (for_answers[((TgValue *) lfirst(cell))->id] || !for_any[((TgValue *) lfirst(cell))->id])
 			inputs = lappend(inputs, lfirst(cell));

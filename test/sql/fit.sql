@@ -133,6 +133,27 @@ FROM (SELECT tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = dense
 SELECT tgraph.save('rings', train(r, 'label', '{"algorithm": "mlp", "hidden": [32, 16]}')) FROM rings r;
 SELECT avg((predict_label('rings', r) = label)::int) > 0.97 AS learnt FROM rings r;
 
+-- An integer for several logits is a class.
+SELECT predict_label(m, 2), predict_label(m, -1)
+FROM (SELECT tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = dense(x, 3)'), x, 2 * (x > 0.5)::int,
+                        '{"epochs": 200, "learning_rate": 0.1}') AS m FROM line) fitted;
+
+-- Groups of one label each.
+SELECT label, predict_label(m, 0.5), round(predict(m, 0.5)) AS high
+FROM (SELECT label, tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = sigmoid(dense(x, 1))'), x, label,
+                               '{"epochs": 100, "learning_rate": 0.1, "positive": "high"}') AS m
+      FROM line, unnest('{low,high}'::text[]) label GROUP BY label) fitted
+ORDER BY label;
+
+-- A loss that is not an output: its target is no feature. This one is least at the ninth decile.
+SELECT abs(predict(tgraph.fit(tgraph.define($$
+    input x: float32[n, 1]
+    input truth: float32[n, 1]
+    output y = dense(x, 1)
+    pinball = max(0.9 * (truth - y), 0.1 * (y - truth))
+$$), 0, i / 100.0, '{"loss": "pinball", "epochs": 200, "learning_rate": 0.02, "decay": "cosine"}'), 0) - 0.905) < 0.02 AS decile
+FROM generate_series(1, 100) i;
+
 -- A two-class model ends in both probabilities, not in a link. They must not be taken for logits.
 SELECT positive, abs((SELECT training FROM tgraph.history(tuned) WHERE metric = 'loss' ORDER BY step DESC LIMIT 1)
 	- (SELECT tgraph.log_loss(predict(model, x), (x > 0.5)::text = positive) FROM line)) < 1e-5 AS is_log_loss

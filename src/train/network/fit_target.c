@@ -31,6 +31,11 @@ tg_fit_target_arrange(TgFit *fit, TgType prediction)
 	int64 count = tg_type_count(&prediction);
 
 	fit->target = prediction;
+
+	/* One integer for several outputs can only be a class, as for a network that ends in logits. */
+	if (count > 1 && fit->y.container == TG_CONTAINER_NONE && !is_fraction &&
+		!tg_option_given(fit->options, "loss") && !tg_loss_classifies(network->loss))
+		network->loss = TG_LOSS_CROSS_ENTROPY;
 	if (network->loss == TG_LOSS_CROSS_ENTROPY && count == 1)
 		network->loss = TG_LOSS_BINARY_CROSS_ENTROPY;
 	fit->labelled = tg_loss_classifies(network->loss) && fit->y.container == TG_CONTAINER_NONE &&
@@ -189,6 +194,21 @@ class_names(const TgFit *fit, const TgMeta *meta)
 	return NIL;
 }
 
+/* A group that has one label must not fail the query, so the other units get names as in train. */
+static List *
+add_absent_classes(const TgFit *fit, List *names, const char *positive)
+{
+	const char *only = linitial(names);
+
+	if (positive != NULL && strcmp(positive, only) != 0)
+		names = lappend(names, pstrdup(positive));
+	else
+		names = lappend(names, psprintf("not %s", only));
+	while (list_length(names) < class_count(fit))
+		names = lappend(names, psprintf("not %s %d", only, list_length(names)));
+	return names;
+}
+
 void
 tg_fit_target_learn(TgFit *fit)
 {
@@ -199,6 +219,8 @@ tg_fit_target_learn(TgFit *fit)
 	Label *labels;
 	int count;
 
+	if (positive != NULL)
+		positive = pg_server_to_any(positive, (int) strlen(positive), PG_UTF8);
 	fit->classes = tg_key_map_create(CurrentMemoryContext, 16, NULL);
 	labels = distinct_labels(fit, &count);
 	for (int i = 0; i < count; i++)
@@ -209,7 +231,7 @@ tg_fit_target_learn(TgFit *fit)
 	if (unknown != NULL && names != NIL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("label \"%s\" is not a class of the model", unknown));
-	if (unknown != NULL && count != class_count(fit))
+	if (unknown != NULL && count > 1 && count != class_count(fit))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("wrong number of labels: the model has %lld classes, found %d",
@@ -221,6 +243,8 @@ tg_fit_target_learn(TgFit *fit)
 		names = lappend(names, unconstify(char *, labels[i].text));
 		meta->positive = NULL;
 	}
+	if (unknown != NULL && count == 1)
+		names = add_absent_classes(fit, names, positive);
 	if (names == NIL && fit->y.element == TG_ELEMENT_BOOL && class_count(fit) == 2)
 	{
 		names = list_make2("false", "true");
@@ -233,7 +257,7 @@ tg_fit_target_learn(TgFit *fit)
 	if (names != NIL)
 		meta->classes = names;
 	if (positive != NULL)
-		meta->positive = pg_server_to_any(positive, (int) strlen(positive), PG_UTF8);
+		meta->positive = positive;
 	meta->task = TG_TASK_CLASSIFICATION;
 	tg_meta_write(fit->network.graph, meta);
 }
