@@ -63,6 +63,49 @@ judge_function(const TgTfNode *node, const char *attribute)
 	tg_tf_judge(frame->model, place_results(frame));
 }
 
+static bool
+writes_variable(const TgTfNode *node)
+{
+	return strncmp(node->def->op, "Assign", strlen("Assign")) == 0 ||
+		   strncmp(node->def->op, "ResourceScatter", strlen("ResourceScatter")) == 0;
+}
+
+/*
+ * A function makes its writes whether or not its results depend on them. Within a branch or a loop
+ * it is not known which variable is written.
+ */
+static void
+judge_writes(TgTfFrame *frame)
+{
+	TgTfModel *model = frame->model;
+	ListCell *cell;
+
+	if (frame->writes_judged)
+		return;
+	frame->writes_judged = true;
+	foreach(cell, frame->body->defs.items)
+	{
+		TgTfNode *node = tg_tf_node_named(frame, ((TgTfDef *) lfirst(cell))->name);
+
+		if (tg_tf_callee(node) != NULL)
+			judge_writes(node->callee);
+		else if (tg_tf_is(node, "While"))
+			judge_writes(tg_tf_frame_for(node, "body"));
+		else if (tg_tf_is(node, "If"))
+		{
+			judge_writes(tg_tf_frame_for(node, "then_branch"));
+			judge_writes(tg_tf_frame_for(node, "else_branch"));
+		}
+		else if (writes_variable(node) && node->def->inputs != NIL)
+		{
+			const TgTfNode *variable = tg_tf_source(frame, linitial(node->def->inputs)).node;
+
+			if (variable == NULL || variable->placed)
+				model->unsupported = tg_import_note_unsupported(model->unsupported, node->def->op);
+		}
+	}
+}
+
 /* Other nodes that only have to run first change no answer, but one that writes a variable does. */
 static void
 judge_controls(TgTfModel *model, const TgTfNode *node)
@@ -75,8 +118,7 @@ judge_controls(TgTfModel *model, const TgTfNode *node)
 
 		CHECK_FOR_INTERRUPTS();
 		if (first != NULL && tg_tf_is(node, "ReadVariableOp ResourceGather") &&
-			(strncmp(first->def->op, "Assign", 6) == 0 ||
-			 strncmp(first->def->op, "ResourceScatter", 15) == 0))
+			writes_variable(first))
 			model->unsupported = tg_import_note_unsupported(model->unsupported, first->def->op);
 	}
 }
@@ -100,6 +142,8 @@ tg_tf_judge(TgTfModel *model, const List *nodes)
 			judge_function(node, is_loop ? "body" : "else_branch");
 		}
 		judge_controls(model, node);
+		for (TgTfFrame *frame = node->frame; frame->call != NULL; frame = frame->call->frame)
+			judge_writes(frame);
 	}
 }
 

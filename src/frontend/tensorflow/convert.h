@@ -51,6 +51,7 @@ typedef struct TgTfFrame
 	const char *prefix;	   /* of its nodes' names */
 	int depth;
 	struct TgTfNode **nodes; /* by the place of their definitions; NULL until needed */
+	bool writes_judged;
 } TgTfFrame;
 
 typedef struct TgTfNode
