@@ -93,9 +93,10 @@ CREATE FUNCTION tgraph.concat(VARIADIC tensor[]) RETURNS tensor
 	LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN tgraph.concat($1, axis => 0);
 COMMENT ON FUNCTION tgraph.concat(tensor[]) IS 'tensors joined along their first axis';
 
-CREATE FUNCTION tgraph.split(tensor, parts int, axis int DEFAULT 0) RETURNS tensor[]
+-- pg_upgrade cannot restore a body that uses an unnamed parameter beside named ones.
+CREATE FUNCTION tgraph.split(whole tensor, parts int, axis int DEFAULT 0) RETURNS tensor[]
 	LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-	RETURN tgraph.apply_all('Split', jsonb_build_object('axis', axis), parts, $1);
+	RETURN tgraph.apply_all('Split', jsonb_build_object('axis', axis), parts, whole);
 COMMENT ON FUNCTION tgraph.split IS 'a tensor cut into parts of one length, but for the last';
 
 -- PostgreSQL can resolve $1 ^ $2 and '2' ^ '3' only while every ^ takes types of the numeric
