@@ -13,7 +13,7 @@ typedef struct TgDefiner
 	const char *source;
 	const char *at; /* what an error raised now is about */
 	TgBuilder *builder;
-	TgGraph *base; /* until it has been copied into the builder */
+	TgGraph *base;	/* until it has been copied into the builder */
 	List *targets;	/* every name that a statement gives, sorted */
 	List *building; /* the statements under way, each waiting for the next */
 	uint64 seed;

@@ -86,7 +86,9 @@ collect_targets(TgDefiner *definer, const List *statements)
 			if (!gives_names(target->statement) || strcmp(target->name->text, IGNORED_RESULT) == 0)
 				continue;
 			definer->at = target->name->at;
-			if (in_base(definer, target->name->text) && !list_member_ptr(definer->base->inputs, tg_graph_find(definer->base, target->name->text)))
+			if (in_base(definer, target->name->text) &&
+				!list_member_ptr(definer->base->inputs,
+								 tg_graph_find(definer->base, target->name->text)))
 				ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 						errmsg("duplicate name \"%s\"", tg_name_text(target->name->text)),
 						errdetail("The base model has a value of this name."));
@@ -244,7 +246,8 @@ attach_base(TgDefiner *definer)
 
 		if (statement == NULL)
 			continue;
-		map[input->id] = tg_define_resolve(definer, &(TgExpr){.text = input->name, .at = statement->at});
+		map[input->id] =
+			tg_define_resolve(definer, &(TgExpr){.text = input->name, .at = statement->at});
 		if (input->declared->type.rank != TG_UNKNOWN_RANK)
 			check_declared(map[input->id], input->declared);
 	}
@@ -418,7 +421,8 @@ finish_graph(const TgDefiner *definer, const TgGraph *base, const List *outputs)
 	if (outputs != NIL)
 		*meta = (TgMeta){.features = meta->features,
 						 .main_output = ((TgValue *) linitial(outputs))->name};
-	if (base != NULL && (list_length(graph->inputs) != list_length(base->inputs) || feeds_base(definer, base)))
+	if (base != NULL &&
+		(list_length(graph->inputs) != list_length(base->inputs) || feeds_base(definer, base)))
 		meta->features = NIL;
 	meta->source = "define";
 	tg_meta_write(graph, meta);
@@ -451,8 +455,7 @@ build_graph(TgDefiner *definer, TgGraph *base)
 	if (definer->base != NULL)
 		attach_base(definer);
 	definer->at = NULL;
-	finish_graph(definer, base,
-				 declared_outputs(definer, statements, base == NULL));
+	finish_graph(definer, base, declared_outputs(definer, statements, base == NULL));
 }
 
 /* Most errors come from ops and from tensors' parser, which know nothing of the source. */
