@@ -133,6 +133,17 @@ FROM (SELECT tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = dense
 SELECT tgraph.save('rings', train(r, 'label', '{"algorithm": "mlp", "hidden": [32, 16]}')) FROM rings r;
 SELECT avg((predict_label('rings', r) = label)::int) > 0.97 AS learnt FROM rings r;
 
+-- The least memory gives the same model, with the rows in a file and short last batches.
+CREATE VIEW spilling AS
+SELECT md5(tgraph.export(tgraph.fit(tgraph.define(E'input x: float32[n, 64]\noutput y = dense(x, 1)'),
+	tgraph.random('{64}', i), i / 4000.0, '{"epochs": 1, "validation": 0.1}')))
+FROM generate_series(1, 4001) i;
+SELECT md5 AS in_memory FROM spilling \gset
+SET tgraph.work_mem = '1MB';
+SELECT md5 = :'in_memory' AS same FROM spilling;
+RESET tgraph.work_mem;
+DROP VIEW spilling;
+
 -- An integer for several logits is a class.
 SELECT predict_label(m, 2), predict_label(m, -1)
 FROM (SELECT tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = dense(x, 3)'), x, 2 * (x > 0.5)::int,

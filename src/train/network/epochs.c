@@ -12,6 +12,7 @@
 #include "utils/float.h"
 #include "utils/memutils.h"
 
+#include "kernels/product.h"
 #include "train/history.h"
 #include "train/network/loss.h"
 #include "train/network/optimizer.h"
@@ -36,13 +37,14 @@ typedef struct Trainer
 	TgOptimizer *optimizer;
 	Pass learning;
 	Pass judging;
+	int nobjectives;
 	int batch_size;
 	char *batch;
 	double first_loss;
 } Trainer;
 
 static TgObjective *
-objective_for(const Trainer *trainer, Pass *pass, int count)
+objective_for(Trainer *trainer, Pass *pass, int count)
 {
 	int place = pass->objectives[0] != NULL && pass->counts[0] != count;
 
@@ -51,7 +53,11 @@ objective_for(const Trainer *trainer, Pass *pass, int count)
 		pass->counts[place] = count;
 		pass->objectives[place] =
 			tg_objective_create(trainer->network, trainer->variables, count, pass->training);
-		tg_memory_check((double) MemoryContextMemAllocated(trainer->context, true));
+
+		/* Fixed work space does not count: four of them would fill the lowest tgraph.work_mem. */
+		trainer->nobjectives++;
+		tg_memory_check((double) MemoryContextMemAllocated(trainer->context, true) -
+						(double) trainer->nobjectives * TG_PRODUCT_SCRATCH);
 	}
 	Assert(pass->counts[place] == count);
 	return pass->objectives[place];
@@ -74,8 +80,7 @@ diverged(const Trainer *trainer, int epoch)
 
 /* Runs a batch whole, or else row by row. Returns the objective that ran last. */
 static const TgObjective *
-run_batch(const Trainer *trainer, Pass *pass, const char *rows, int count, uint64 seed,
-		  TgTally *tally)
+run_batch(Trainer *trainer, Pass *pass, const char *rows, int count, uint64 seed, TgTally *tally)
 {
 	int step = trainer->network->batched ? count : 1;
 	TgObjective *objective = objective_for(trainer, pass, step);
