@@ -272,7 +272,7 @@ find_cut(Planter *planter, const Sample *sample, TgCut *best)
 		try_prefixes(planter, &candidate, best, &best_score);
 
 		/* Missing values were tried on the first side; now on the other. */
-		if (!categories && candidate.bins[0] == 0)
+		if (!categories && candidate.nbins > 1 && candidate.bins[0] == 0)
 		{
 			memmove(candidate.bins, candidate.bins + 1, candidate.nbins - 1);
 			candidate.bins[candidate.nbins - 1] = 0;
