@@ -39,7 +39,8 @@ root(size_t part, size_t whole)
 }
 
 static void
-transform_power_of_two(double complex *data, const double complex *roots, size_t size)
+transform_power_of_two(double complex *data, const double complex *roots, size_t size,
+					   TgFourierPoll poll)
 {
 	/* j is i with its bits reversed. */
 	for (size_t i = 1, j = 0; i < size; i++)
@@ -57,6 +58,8 @@ transform_power_of_two(double complex *data, const double complex *roots, size_t
 		}
 	}
 	for (size_t half = 1, step = size / 2; half < size; half *= 2, step /= 2)
+	{
+		poll();
 		for (double complex *low = data; low < data + size; low += 2 * half)
 			for (size_t k = 0; k < half; k++)
 			{
@@ -65,10 +68,11 @@ transform_power_of_two(double complex *data, const double complex *roots, size_t
 				low[k + half] = low[k] - turned;
 				low[k] += turned;
 			}
+	}
 }
 
 void
-tg_fourier_prepare(double complex *tables, size_t length)
+tg_fourier_prepare(double complex *tables, size_t length, TgFourierPoll poll)
 {
 	size_t size = padded_length(length);
 	double complex *chirp = tables + size, *filter = tables + 2 * size;
@@ -77,6 +81,7 @@ tg_fourier_prepare(double complex *tables, size_t length)
 		tables[k] = root(k, size);
 	if (size == length)
 		return;
+	poll();
 	for (size_t k = 0; k < size; k++)
 		filter[k] = 0;
 	for (size_t k = 0; k < length; k++)
@@ -84,28 +89,29 @@ tg_fourier_prepare(double complex *tables, size_t length)
 		chirp[k] = root(k * k % (2 * length), 2 * length);
 		filter[k] = filter[k > 0 ? size - k : 0] = conj(chirp[k]) / (double) size;
 	}
-	transform_power_of_two(filter, tables, size);
+	transform_power_of_two(filter, tables, size, poll);
 }
 
 void
-tg_fourier_transform(double complex *data, const double complex *tables, size_t length)
+tg_fourier_transform(double complex *data, const double complex *tables, size_t length,
+					 TgFourierPoll poll)
 {
 	size_t size = padded_length(length);
 	const double complex *chirp = tables + size, *filter = tables + 2 * size;
 
 	if (size == length)
 	{
-		transform_power_of_two(data, tables, size);
+		transform_power_of_two(data, tables, size, poll);
 		return;
 	}
 	for (size_t k = 0; k < size; k++)
 		data[k] = k < length ? data[k] * chirp[k] : 0;
-	transform_power_of_two(data, tables, size);
+	transform_power_of_two(data, tables, size, poll);
 
 	/* Between two conjugations, the forward transform is the inverse. */
 	for (size_t k = 0; k < size; k++)
 		data[k] = conj(data[k] * filter[k]);
-	transform_power_of_two(data, tables, size);
+	transform_power_of_two(data, tables, size, poll);
 	for (size_t k = 0; k < length; k++)
 		data[k] = conj(data[k]) * chirp[k];
 }

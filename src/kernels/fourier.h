@@ -11,9 +11,13 @@
 /* How many numbers the tables of a transform of this length, and its data, each need room for. */
 extern size_t tg_fourier_room(size_t length);
 
-extern void tg_fourier_prepare(double complex *tables, size_t length);
+/* Called between passes over the data. It need not return. */
+typedef void (*TgFourierPoll)(void);
+
+extern void tg_fourier_prepare(double complex *tables, size_t length, TgFourierPoll poll);
 
 /* The forward transform of the first length numbers of data, in place. */
-extern void tg_fourier_transform(double complex *data, const double complex *tables, size_t length);
+extern void tg_fourier_transform(double complex *data, const double complex *tables, size_t length,
+								 TgFourierPoll poll);
 
 #endif /* TG_KERNELS_FOURIER_H */

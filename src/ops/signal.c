@@ -25,6 +25,12 @@ typedef struct Transform
 	double complex *tables;
 } Transform;
 
+static void
+check_for_interrupts(void)
+{
+	CHECK_FOR_INTERRUPTS();
+}
+
 static bool
 infer_dft(TgCall *call)
 {
@@ -65,7 +71,7 @@ prepare_dft(TgCall *call)
 	Transform *plan = call->params;
 
 	plan->tables = tg_memory_allocate(call->scratch_bytes);
-	tg_fourier_prepare(plan->tables, plan->length);
+	tg_fourier_prepare(plan->tables, plan->length, check_for_interrupts);
 }
 
 /* Where element k of a line starts. Lines are numbered by the other axes but the last. */
@@ -106,7 +112,7 @@ run_dft(const TgRun *run)
 					tg_tensor_get_double(&in, at) +
 					(in.type.dims[last] == 2 ? sign * tg_tensor_get_double(&in, at + 1) : 0) * I;
 		}
-		tg_fourier_transform(data, plan->tables, plan->length);
+		tg_fourier_transform(data, plan->tables, plan->length, check_for_interrupts);
 		for (int64 k = 0; k < out.type.dims[axis]; k++)
 		{
 			int64 at = number_at(&out.type, axis, inner, line, k);

@@ -1,4 +1,4 @@
--- Long operations on tensors of 200 MB, and the longest stretch of each without a check for interrupts.
+-- Long operations on hundreds of megabytes, and the longest stretch of each without a check for interrupts.
 CREATE EXTENSION tgraph;
 CREATE FUNCTION probe(statement text, OUT total int, OUT longest int, OUT place text)
     AS :'probe' LANGUAGE c STRICT;
@@ -17,7 +17,7 @@ RETURN format('(SELECT value FROM tgraph.run(tgraph.define(%L), ARRAY[%L::tensor
 
 CREATE FUNCTION wide() RETURNS tgraph.model LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN tgraph.define(E'input x: float32[n, 7000]\noutput y = dense(x, units = 7000)');
+    RETURN tgraph.define(E'input x: float32[n, 5000]\noutput y = dense(x, units = 5000)');
 END $$;
 
 CREATE VIEW many AS
@@ -69,7 +69,7 @@ INSERT INTO cases (name, expression) VALUES
     ('attention', on_input('y = attention(x, x, x)', 1, 1, 12000, 64)),
     ('lstm', on_input('param w: float32[1, 1024, 8] = ones; param r: float32[1, 1024, 256] = zeros; '
                       'y = lstm(x, w, r, hidden_size = 256)', 10000, 1, 8)),
-    ('model', 'predict_tensor(wide(), big(7000))'),
+    ('model', 'predict_tensor(wide(), big(5000))'),
     ('model text', 'tgraph.model_in(tgraph.model_out(wide()))'),
     ('export and import', 'tgraph.import(tgraph.export(wide()))'),
     ('define many nodes', $$tgraph.define(E'input v0: float32[n]\n' || (

@@ -75,7 +75,7 @@ probe(PG_FUNCTION_ARGS)
 	nframes = 0;
 	longest = 0;
 	pending_since = start;
-	signal(SIGPROF, on_tick);
+	pqsignal(SIGPROF, on_tick);
 	SPI_connect();
 	set_timer(TICK_MICROSECONDS);
 	PG_TRY();

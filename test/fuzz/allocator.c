@@ -12,11 +12,7 @@
 
 #include "tensor/fence.h"
 
-#ifdef USE_ASSERT_CHECKING
-#error "a PostgreSQL with assertions refuses such small blocks, and checks its chunks' ends itself"
-#endif
-
-/* With blocks of this size, no chunk of MIN_CHUNK bytes shares one. */
+/* No chunk of MIN_CHUNK bytes shares such a block. A PostgreSQL with assertions refuses it. */
 #define BLOCK_SIZE 136
 #define MIN_CHUNK 24
 
@@ -26,11 +22,13 @@
 
 static const char exact_name[] = "tgraph exact";
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
 extern void *__real_MemoryContextAllocExtended(MemoryContext context, Size size, int flags);
 extern void __real_MemoryContextRegisterResetCallback(MemoryContext, MemoryContextCallback *);
 extern void __wrap_MemoryContextRegisterResetCallback(MemoryContext, MemoryContextCallback *);
 extern void *__real_repalloc(void *chunk, Size size);
 extern void *__real_repalloc_huge(void *chunk, Size size);
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 /* It is kept last among the children, so that it outlives the others as its parent would. */
 static MemoryContext

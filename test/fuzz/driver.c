@@ -158,7 +158,7 @@ fuzz_run(PG_FUNCTION_ARGS)
 		elog(ERROR, "could not open the log: %m");
 	setvbuf(stderr, NULL, _IONBF, 0);
 	atexit(report_time);
-	signal(SIGPROF, on_tick);
+	pqsignal(SIGPROF, on_tick);
 	PG_RETURN_INT32(LLVMFuzzerRunDriver(&count, &arguments, run_input));
 }
 

@@ -363,7 +363,7 @@ fuzz_random_graph(PG_FUNCTION_ARGS)
 		Draft draft = {builder, results, .odds = bytes[1] & 1 ? 5 : 200};
 		char *names;
 
-		draft.op = list_nth(ops, (bytes[0] | (bytes[1] & 2) << 7) % list_length(ops));
+		draft.op = list_nth(ops, (bytes[0] | (bytes[1] & 2) << 7) % ops->length);
 		if (draft.op->flags & TG_OP_INTERNAL)
 			continue;
 		pg_prng_seed(&draft.random, bytes[1] << 16 | bytes[2] << 8 | bytes[3]);
