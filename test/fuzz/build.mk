@@ -3,7 +3,8 @@
 override CC = $(CLANG)
 OBJS += $(patsubst %.c,%.o,$(wildcard test/fuzz/*.c))
 
-PG_CPPFLAGS += -DTG_SANITIZE -U_FORTIFY_SOURCE
+# Assertions in the extension, and in PostgreSQL's inline functions, need no special server.
+PG_CPPFLAGS += -DTG_SANITIZE -DUSE_ASSERT_CHECKING -U_FORTIFY_SOURCE
 PG_CFLAGS += $(or $(SANITIZE_FLAGS),-O1) -gline-tables-only -fno-omit-frame-pointer -w
 PG_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all -shared-libasan
 

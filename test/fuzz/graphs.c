@@ -102,6 +102,12 @@ follow_error(Draft *draft, TgType *type)
 				type->dims[type->rank++] = draw_related_length(draft);
 		return true;
 	}
+	if ((at = error_after(draft, "expected one ")) != NULL &&
+		tg_dtype_from_name(at, strcspn(at, " ,")) != TG_UNTYPED)
+	{
+		*type = TG_SCALAR_TYPE(tg_dtype_from_name(at, strcspn(at, " ,")));
+		return true;
+	}
 	if ((at = error_after(draft, "expected [")) != NULL)
 	{
 		for (type->rank = 0; type->rank < TG_MAX_RANK && isdigit(*at); at += *at == ',')
@@ -291,7 +297,7 @@ redraw(Draft *draft)
 			draw_attr(draft, i);
 		return;
 	}
-	if (ONE_IN(5) || draft->ninputs == 0)
+	if (ONE_IN(error_after(draft, "expected one ") ? 20 : 5) || draft->ninputs == 0)
 		draw_node(draft);
 	else if (first == draft->nattrs || ONE_IN(2))
 		draw_operand(draft, BELOW(draft->ninputs));
