@@ -6,7 +6,7 @@ OBJS += $(patsubst %.c,%.o,$(wildcard test/fuzz/*.c))
 # Assertions in the extension, and in PostgreSQL's inline functions, need no special server.
 PG_CPPFLAGS += -DTG_SANITIZE -DUSE_ASSERT_CHECKING -U_FORTIFY_SOURCE
 PG_CFLAGS += $(or $(SANITIZE_FLAGS),-O1) -gline-tables-only -fno-omit-frame-pointer -w
-PG_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all -shared-libasan
+PG_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # Kernels hardly branch on what a file says, and tracing their comparisons would cost the most.
 PG_CFLAGS += $(if $(filter src/kernels/simd/% test/%,$@),,-fsanitize=fuzzer-no-link)
