@@ -33,7 +33,8 @@ endif
 REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --load-extension=tgraph --encoding=UTF8 --no-locale
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
-ISOLATION_OPTS = --inputdir=test --load-extension=tgraph
+# With this outputdir, their expected output is found beside that of the others.
+ISOLATION_OPTS = --inputdir=test --outputdir=. --load-extension=tgraph
 
 EXTRA_CLEAN = $(OBJS:.o=.d) build $(wildcard test/*/*.o test/*/*.so)
 
