@@ -48,6 +48,8 @@ transform_power_of_two(double complex *data, const double complex *roots, size_t
 		double complex kept = data[i];
 		size_t bit = size / 2;
 
+		if (i % 65536 == 0)
+			poll();
 		for (; j & bit; bit /= 2)
 			j ^= bit;
 		j |= bit;

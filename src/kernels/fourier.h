@@ -11,7 +11,7 @@
 /* How many numbers the tables of a transform of this length, and its data, each need room for. */
 extern size_t tg_fourier_room(size_t length);
 
-/* Called between passes over the data. It need not return. */
+/* Called every few milliseconds. It need not return. */
 typedef void (*TgFourierPoll)(void);
 
 extern void tg_fourier_prepare(double complex *tables, size_t length, TgFourierPoll poll);

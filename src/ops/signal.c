@@ -103,6 +103,7 @@ run_dft(const TgRun *run)
 		{
 			int64 at = number_at(&in.type, axis, inner, line, k);
 
+			CHECK_FOR_INTERRUPTS();
 			if (plan->mirrored && k > plan->length / 2)
 				data[k] = conj(data[plan->length - k]);
 			else if (k >= in.type.dims[axis])
@@ -117,6 +118,7 @@ run_dft(const TgRun *run)
 		{
 			int64 at = number_at(&out.type, axis, inner, line, k);
 
+			CHECK_FOR_INTERRUPTS();
 			tg_tensor_set_double(&out, at, scale * creal(data[k]));
 			if (!plan->mirrored)
 				tg_tensor_set_double(&out, at + 1, sign * scale * cimag(data[k]));

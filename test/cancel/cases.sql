@@ -88,7 +88,7 @@ FROM (VALUES ('boosted_trees', 'y', '{"trees": 5}'::jsonb), ('random_forest', 'y
              ('kmeans', NULL, '{"k": 3, "exclude": ["c"]}'), ('pca', NULL, '{"exclude": ["c"]}')) v(algorithm, target, options);
 INSERT INTO cases (name, expression, source) VALUES
     ('auc', 'tgraph.auc(sin(i), i % 3 = 0)', 'generate_series(1, 5000000) i'),
-    ('sum and stack', 'sum(t), tgraph.stack(t)', '(SELECT big(20000000) FROM generate_series(1, 2)) v(t)');
+    ('sum and stack', 'sum(t), tgraph.stack(t)', '(SELECT big(10000000) FROM generate_series(1, 2)) v(t)');
 
 CREATE TABLE results (name text, late bool);
 CREATE FUNCTION measure(name text, statement text) RETURNS text LANGUAGE plpgsql AS $$

@@ -26,7 +26,7 @@ sub answer
 
 like(
 	answer('SELECT tgraph.import(pg_temp.chain(1000001)) IS NULL'),
-	qr/ERROR: .*(1000000|too many|too large)/s,
+	qr/ERROR:  model has more than \d+ nodes/,
 	'a node too many');
 is(answer('SELECT predict(tgraph.import(pg_temp.chain(1000000)), 3)'), '3', 'a million nodes');
 
