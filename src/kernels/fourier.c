@@ -10,6 +10,9 @@
 
 #include "kernels/fourier.h"
 
+/* Numbers between polls, in the loops that are slow for each. */
+#define POLL_STEP 65536
+
 static size_t
 padded_length(size_t length)
 {
@@ -48,7 +51,7 @@ transform_power_of_two(double complex *data, const double complex *roots, size_t
 		double complex kept = data[i];
 		size_t bit = size / 2;
 
-		if (i % 65536 == 0)
+		if (i % POLL_STEP == 0)
 			poll();
 		for (; j & bit; bit /= 2)
 			j ^= bit;
@@ -88,6 +91,8 @@ tg_fourier_prepare(double complex *tables, size_t length, TgFourierPoll poll)
 		filter[k] = 0;
 	for (size_t k = 0; k < length; k++)
 	{
+		if (k % POLL_STEP == 0)
+			poll();
 		chirp[k] = root(k * k % (2 * length), 2 * length);
 		filter[k] = filter[k > 0 ? size - k : 0] = conj(chirp[k]) / (double) size;
 	}
