@@ -134,7 +134,8 @@ BEGIN
         ('graphs', 'fuzz.use_model(fuzz.random_graph($1))'),
         ('onnx', 'fuzz.use_model(fuzz.import_files($1))'),
         ('xgboost', 'fuzz.use_model(tgraph.import($1))'),
-        ('lightgbm', 'fuzz.use_model(tgraph.import($1))'),
+        ('lightgbm', $$fuzz.use_model(tgraph.import($1, CASE WHEN position('zip' IN $1) > 0
+            THEN '{"categorical": ["word", "zip"]}'::jsonb ELSE '{}' END))$$),
         ('tensorflow', 'fuzz.use_model(fuzz.import_files($1))'),
         ('variables', 'fuzz.use_variables($1)'),
         ('tokenizer', 'fuzz.use_tokenizer(fuzz.tokenizer($1))'),
