@@ -89,3 +89,6 @@ bench: | $(PYTHON)
 
 conformance: | $(PYTHON)
 	@$(call run_python,conformance,$(CONFORMANCE))
+
+# Reports of progress come by the clock, so a slow server would add them to the output.
+installcheck: export PGOPTIONS += -c tgraph.progress_interval=1h
