@@ -9,7 +9,7 @@
 
 #include "frontend/importer.h"
 #include "frontend/json.h"
-#include "ops/forest.h"
+#include "ops/ml/forest.h"
 
 /* LightGBM takes what is no further than this from 0 for 0. */
 #define TG_BOOSTER_ZERO ((double) 1e-35F)

@@ -6,7 +6,7 @@
 #define TG_TRAIN_BINNING_H
 
 #include "kernels/histogram.h"
-#include "ops/forest.h"
+#include "ops/ml/forest.h"
 #include "train/algorithm.h"
 
 /* A number's bin is 0 if it is missing. A category's bin is its code. */

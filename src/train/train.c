@@ -14,7 +14,7 @@
 #include "utils/memutils.h"
 
 #include "model/model.h"
-#include "ops/forest.h"
+#include "ops/ml/forest.h"
 #include "session/session.h"
 #include "train/encoding.h"
 #include "train/goal.h"

@@ -11,8 +11,8 @@
 #include "miscadmin.h"
 
 #include "frontend/onnx/trees.h"
-#include "ops/forest.h"
-#include "ops/post_transform.h"
+#include "ops/ml/forest.h"
+#include "ops/ml/post_transform.h"
 
 /* The places of these in modes and aggregates. The other modes are in TgTreeTest's order. */
 #define MODE_LEAF 6

@@ -6,8 +6,8 @@
 
 #include <math.h>
 
+#include "ops/elementwise/unary.h"
 #include "ops/gradients/notation.h"
-#include "ops/unary.h"
 
 #define ABOVE(a, number) OP("Greater", a, NUMBER(number))
 #define SCALED(number, a) MUL(NUMBER(number), a)

@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "ops/gradients/notation.h"
-#include "ops/recurrent.h"
+#include "ops/layers/recurrent.h"
 
 /* One direction of a layer. Its states are [batch, hidden]. */
 typedef struct Cell

@@ -9,7 +9,7 @@
 
 #include "ops/call.h"
 #include "ops/gradients/notation.h"
-#include "ops/window.h"
+#include "ops/layers/window.h"
 
 /* The attributes that spell a window out. With transposed, they restore its input's lengths. */
 static List *

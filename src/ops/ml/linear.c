@@ -8,7 +8,7 @@
 #include "ops/call.h"
 #include "ops/keys.h"
 #include "ops/ml/ml.h"
-#include "ops/post_transform.h"
+#include "ops/ml/post_transform.h"
 
 TgValue *
 tg_ml_floats(TgBuilder *builder, const TgNode *node)

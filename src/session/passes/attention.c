@@ -1,6 +1,6 @@
 /*
  * attention.c
- *	  Fuses a product, a softmax and a second product into Attend. See ops/attend.c.
+ *	  Fuses a product, a softmax and a second product into Attend. See ops/layers/attend.c.
  *
  * Exporters surround attention with reshapes, transposes and scalings, no two of them alike. None
  * of that is matched: each operand is followed back through whatever only moves or scales it, and
@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "ops/view.h"
+#include "ops/shapes/view.h"
 #include "session/passes/match.h"
 
 /* How many nodes an operand is followed through. */

@@ -2,11 +2,12 @@
  * fuse.c
  *	  Moves element-wise work into the product, convolution or normalisation that it follows.
  *
- * Those ops then finish each element while it is in a register. See ops/fused.h for their inputs.
+ * Those ops then finish each element while it is in a register. See ops/layers/fused.h for their
+ *inputs.
  */
 #include "postgres.h"
 
-#include "ops/conv.h"
+#include "ops/layers/conv.h"
 #include "session/passes/match.h"
 
 /* A node that is being added to, and the value as which the next node sees its output. */

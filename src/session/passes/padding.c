@@ -6,8 +6,8 @@
  */
 #include "postgres.h"
 
-#include "ops/fused.h"
-#include "ops/window.h"
+#include "ops/layers/fused.h"
+#include "ops/layers/window.h"
 #include "session/passes/match.h"
 
 static bool

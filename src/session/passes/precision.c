@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "ops/fused.h"
+#include "ops/layers/fused.h"
 #include "session/pass.h"
 
 TgValue *

@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "ops/broadcast.h"
+#include "ops/elementwise/broadcast.h"
 #include "session/passes/match.h"
 
 /* Every plan has its own copy of a constant that is transposed here. */

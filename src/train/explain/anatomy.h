@@ -12,7 +12,7 @@
 #define TG_TRAIN_EXPLAIN_ANATOMY_H
 
 #include "features/signature.h"
-#include "ops/forest.h"
+#include "ops/ml/forest.h"
 
 /* The origin of a column that is the same for every row, and of one that mixes features. */
 #define TG_ORIGIN_NONE (-1)
