@@ -28,6 +28,9 @@ if groups:
     panels = figure.subplots(len(groups), sharex=True, squeeze=False, height_ratios=sizes)[:, 0]
     for panel, (heading, rows) in zip(panels, groups.items(), strict=True):
         names = [next(iter(row.values())).replace("`", "") for row in rows]
+        if heading == "Training":
+            peers = [row.get("Which", "PyTorch") for row in rows]
+            names = [f"{name} ({peer})" for name, peer in zip(names, peers, strict=True)]
         ratios = [float(str(row.get("Ratio", row.get("Speed-up"))).rstrip("×")) for row in rows]
         panel.bar_label(panel.barh(names, ratios, color="#336791"), fmt="%.1f×", padding=3)
         panel.axvline(1, color="#c0392b", linewidth=1)

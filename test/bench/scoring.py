@@ -3,6 +3,7 @@
 Arguments, or the words of BENCH_ONLY, choose among: logistic small large cnn xgboost forest also.
 """
 
+import contextlib
 import ctypes
 import itertools
 import json
@@ -334,11 +335,26 @@ def latency(statement: str) -> float:
     return float(times[1000:3000].mean())
 
 
+@contextlib.contextmanager
+def on_one_core() -> Iterator[None]:
+    """For new clients and backends. Waking another core costs more than a small query."""
+    postmaster = int(Path(os.environ["PGDATA"], "postmaster.pid").read_text().split()[0])
+    cores = os.sched_getaffinity(0)
+    try:
+        for process in (0, postmaster):
+            os.sched_setaffinity(process, {min(cores)})
+        yield
+    finally:
+        for process in (0, postmaster):
+            os.sched_setaffinity(process, cores)
+
+
 def one_row_query(db: harness.Connection) -> list[object]:
     create_table(db, "keyed", "SELECT * FROM tabular WHERE id < 10000")
     db.execute("ALTER TABLE keyed ADD PRIMARY KEY (id)")
     calls = (f"predict('logistic', {COLUMNS})", f"num_nulls({COLUMNS})")
-    runs = [[latency(f"SELECT {c} FROM keyed WHERE id = :id") for c in calls] for _ in range(5)]
+    with on_one_core():
+        runs = [[latency(f"SELECT {c} FROM keyed WHERE id = :id") for c in calls] for _ in range(5)]
     ours, bare = map(float, np.min(runs, axis=0))
     db.execute("DROP TABLE keyed")
     title = "A prepared one-row query against one without predict, µs"
