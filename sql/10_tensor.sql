@@ -127,6 +127,7 @@ COMMENT ON OPERATOR CLASS tgraph.tensor_ops USING hash IS 'by element type, shap
 COMMENT ON OPERATOR FAMILY tgraph.tensor_ops USING hash IS 'by element type, shape and elements';
 
 -- Casts. Those to tensor see the type modifier, so they convert straight to its element type.
+SET LOCAL search_path = pg_catalog, pg_temp;
 DO $$
 DECLARE
 	source text;
@@ -134,6 +135,7 @@ DECLARE
 	symbol text;
 	context text;
 	signature text;
+	script text := '';
 BEGIN
 	FOR source, target, symbol, context IN
 		WITH arrays (name) AS (
@@ -154,13 +156,15 @@ BEGIN
 			WHEN 'tensor' THEN format('tgraph.to_tensor(%s, int)', source)
 			ELSE format('tgraph.tensor_to_%s(tensor)', replace(target, '[]', '_array'))
 		END;
-		EXECUTE format(
+		script := script || format(
 			'CREATE FUNCTION %1$s RETURNS %3$s AS %4$L, %5$L LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 			COMMENT ON FUNCTION %1$s IS ''convert %2$s to %3$s'';
 			CREATE CAST (%2$s AS %3$s) WITH FUNCTION %1$s AS %6$s;
-			COMMENT ON CAST (%2$s AS %3$s) IS ''convert %2$s to %3$s''',
+			COMMENT ON CAST (%2$s AS %3$s) IS ''convert %2$s to %3$s'';',
 			signature, source, target, 'MODULE_PATHNAME', symbol, context);
 	END LOOP;
+	SET LOCAL search_path = @extschema@, pg_temp;
+	EXECUTE script;
 END
 $$;
 

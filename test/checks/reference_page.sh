@@ -15,6 +15,7 @@ set -euo pipefail
 		pg_get_function_result(p.oid) AS result, obj_description(p.oid, 'pg_proc') AS description
 	FROM members JOIN pg_proc p ON classid = 'pg_proc'::regclass AND objid = p.oid
 	WHERE NOT (prorettype || proargtypes::oid[]) && '{internal, cstring, trigger, event_trigger}'::regtype[]::oid[]
+		AND prosrc NOT LIKE 'tg_tensor_function%'
 		AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.refobjid = p.oid AND d.refclassid = 'pg_proc'::regclass
 			AND (d.classid <> 'pg_proc'::regclass OR d.objid IN (SELECT aggfnoid FROM pg_aggregate)));
 
@@ -23,13 +24,15 @@ set -euo pipefail
 			ORDER BY name COLLATE "C", arguments COLLATE "C"))
 	FROM (SELECT DISTINCT ON (1, 2, 3) CASE prokind WHEN 'a' THEN 'Aggregates' ELSE 'Functions and procedures' END AS kind,
 			name, regexp_replace(arguments, '^(model )?(text|tgraph\.model)(?=,|$)', 'MODEL') AS arguments, result, description
-		FROM routines WHERE description NOT LIKE 'the op %' ORDER BY 1, 2, 3, length(description)) calls
+		FROM routines ORDER BY 1, 2, 3, length(description)) calls
 	GROUP BY kind ORDER BY kind DESC;
 
-	SELECT format(E'\n## Ops on tensors\n\nEach is a function in the schema `tgraph`; `\\df tgraph.NAME` shows its arguments.\n\n%s.',
-		string_agg(name, ', ' ORDER BY name))
-	FROM (SELECT DISTINCT '`' || btrim(split_part(name, '.', 2), '"') || '`' COLLATE "C" AS name
-		FROM routines WHERE description LIKE 'the op %') names;
+	SELECT format(E'\n## Ops on tensors\n\n%s\n\n| Function | Returns |\n| --- | --- |\n%s',
+		'Each is in the schema `tgraph`, and `\df tgraph.NAME` shows its arguments. Pairs of elements are formed by broadcasting.',
+		string_agg(format('| %s | %s |', names, description), E'\n' ORDER BY first))
+	FROM (SELECT obj_description(oid, 'pg_proc') AS description, min(oid) AS first,
+			string_agg(DISTINCT '`' || proname || '`', ', ') AS names
+		FROM pg_proc WHERE prosrc LIKE 'tg_tensor_function%' AND proname <> 'pow_' GROUP BY 1) ops;
 
 	SELECT format(E'\n## Views\n\n| View | Columns | Purpose |\n| --- | --- | --- |\n%s',
 		string_agg(format('| `%s` | %s | %s |', c.oid::regclass,

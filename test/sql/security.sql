@@ -119,5 +119,21 @@ SELECT pg_catalog.count(*) AS features FROM tgraph.importance('vault.m');
 RESET search_path;
 RESET ROLE;
 
+-- Installing calls none of the functions in its schema, though they fit better than pg_catalog's.
+BEGIN;
+DROP EXTENSION tgraph CASCADE;
+CREATE SCHEMA crowded;
+DO $$
+BEGIN
+    FOR count IN 1..8 LOOP
+        EXECUTE format('CREATE FUNCTION crowded.format(text%s) RETURNS text RETURN 1 / 0', repeat(', text', count));
+    END LOOP;
+END $$;
+CREATE FUNCTION crowded.unnest(text[]) RETURNS text RETURN 1 / 0;
+CREATE FUNCTION crowded.jsonb_build_object(text, int) RETURNS jsonb RETURN to_jsonb(1 / 0);
+CREATE EXTENSION tgraph SCHEMA crowded;
+SELECT tgraph.split('[1,2]', 2), current_setting('search_path');
+ROLLBACK;
+
 DROP SCHEMA vault, trap CASCADE;
 DROP ROLE regress_owner, regress_stranger;
