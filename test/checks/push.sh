@@ -37,7 +37,7 @@ matches() {
 }
 
 svc=$fixtures/import/svc.onnx
-expect "without the extension" 'schema "tgraph" does not exist' "$(push m "$svc")"
+expect "without the extension" 'tgraph is not installed in database "push"' "$(push m "$svc")"
 psql -Xqc 'CREATE EXTENSION tgraph'
 
 expect "a file" "Saved m version 1." "$(push m "$svc")"
