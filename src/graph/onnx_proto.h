@@ -53,8 +53,10 @@ extern const char *tg_onnx_find_pair(TgWire message, uint32 number, const char *
 extern TgTensor tg_onnx_read_tensor(TgOnnxReader *reader, TgWire message);
 extern TgTensor tg_onnx_read_sparse_tensor(TgOnnxReader *reader, TgWire message);
 
-/* A repeated field as a tensor of rank 1. */
-extern TgTensor tg_onnx_read_list(TgOnnxReader *reader, TgWire message, uint32 number,
-								  TgDtype dtype);
+/*
+ * A graph is left for the caller to read. NULL for the kinds that only unsupported ops have, so
+ * that those are refused by name.
+ */
+extern TgAttr *tg_onnx_read_attribute(TgOnnxReader *reader, TgWire message);
 
 #endif /* TG_GRAPH_ONNX_PROTO_H */

@@ -1,6 +1,6 @@
 /*
  * onnx_read.c
- *	  Reading ONNX's models, graphs, nodes and attributes.
+ *	  Reading ONNX's models, functions, graphs and nodes.
  *
  * A graph's values are all made before any input is looked up, because converters do not always
  * write nodes in order. Everything is allocated in the current memory context.
@@ -15,9 +15,6 @@
 #define MAX_ATTRIBUTES 256
 #define MAX_SUBGRAPHS 2
 #define MAX_PROPERTIES 10000
-
-/* ONNX's number for an attribute that is a sparse tensor. */
-#define KIND_SPARSE_TENSOR 11
 
 /* A graph that is being read. */
 typedef struct Scope
@@ -177,34 +174,6 @@ read_declared(TgWire info)
 	return declared;
 }
 
-/* A stored model keeps a long list as a tensor, which can be used where it lies. */
-static TgTensor
-read_list(TgOnnxReader *reader, TgWire attr, uint32 number, TgDtype dtype)
-{
-	TgField field;
-	TgTensor list;
-
-	if (!tg_wire_find(attr, ATTR_TENSOR, &field))
-		return tg_onnx_read_list(reader, attr, number, dtype);
-	list = tg_onnx_read_tensor(reader, tg_field_message(&field));
-	if (list.type.dtype != dtype || list.type.rank != 1)
-		tg_wire_damaged(&attr, "expected a list, found %s", tg_type_text(&list.type));
-	return list;
-}
-
-/* Writers may leave out a value that is 0 or empty. */
-static TgTensor
-read_single(TgOnnxReader *reader, TgWire attr, uint32 number, TgDtype dtype)
-{
-	TgTensor list = tg_onnx_read_list(reader, attr, number, dtype);
-
-	if (list.type.dims[0] > 1)
-		tg_wire_damaged(&attr, "an attribute has several values");
-	if (list.type.dims[0] == 0)
-		return *tg_tensor_create(TG_SCALAR_TYPE(dtype));
-	return (TgTensor){TG_SCALAR_TYPE(dtype), list.data};
-}
-
 static TgGraph *
 read_subgraph(Scope *scope, TgWire message)
 {
@@ -216,60 +185,14 @@ read_subgraph(Scope *scope, TgWire message)
 	return inner->graph;
 }
 
-/* NULL for the kinds that only unsupported ops have, so that those are refused by name. */
 static TgAttr *
 read_attribute(Scope *scope, TgWire message)
 {
-	TgOnnxReader *reader = scope->reader;
-	TgAttr *attr = palloc0(sizeof(TgAttr));
-	int64 kind = tg_wire_get_int(message, ATTR_KIND);
-	TgField field;
+	TgAttr *attr = tg_onnx_read_attribute(scope->reader, message);
 
-	count_values(reader, 1);
-	attr->name = tg_wire_get_name(message, ATTR_NAME);
-	if (tg_wire_find(message, ATTR_REFERENCE, &field) && tg_field_bytes(&field).length > 0)
-	{
-		attr->kind = TG_ATTR_REFERENCE;
-		attr->value = read_single(reader, message, ATTR_REFERENCE, TG_STRING);
-		return attr;
-	}
-	attr->kind = (TgAttrKind) kind;
-	switch (kind)
-	{
-		case TG_ATTR_FLOAT:
-			attr->value = read_single(reader, message, ATTR_FLOAT, TG_FLOAT32);
-			break;
-		case TG_ATTR_INT:
-			attr->value = read_single(reader, message, ATTR_INT, TG_INT64);
-			break;
-		case TG_ATTR_STRING:
-			attr->value = read_single(reader, message, ATTR_STRING, TG_STRING);
-			break;
-		case TG_ATTR_FLOATS:
-			attr->value = read_list(reader, message, ATTR_FLOATS, TG_FLOAT32);
-			break;
-		case TG_ATTR_INTS:
-			attr->value = read_list(reader, message, ATTR_INTS, TG_INT64);
-			break;
-		case TG_ATTR_STRINGS:
-			attr->value = read_list(reader, message, ATTR_STRINGS, TG_STRING);
-			break;
-		case TG_ATTR_TENSOR:
-			attr->value = tg_onnx_read_tensor(reader, tg_wire_get_message(message, ATTR_TENSOR));
-			break;
-		case KIND_SPARSE_TENSOR:
-			attr->kind = TG_ATTR_TENSOR;
-			attr->value = tg_onnx_read_sparse_tensor(
-				reader, tg_wire_get_message(message, ATTR_SPARSE_TENSOR));
-			break;
-		case TG_ATTR_GRAPH:
-			attr->graph = read_subgraph(scope, tg_wire_get_message(message, ATTR_GRAPH));
-			break;
-		case 0:
-			tg_wire_damaged(&message, "attribute \"%s\" has no type", tg_name_text(attr->name));
-		default:
-			return NULL;
-	}
+	count_values(scope->reader, 1);
+	if (attr != NULL && attr->kind == TG_ATTR_GRAPH)
+		attr->graph = read_subgraph(scope, tg_wire_get_message(message, ATTR_GRAPH));
 	return attr;
 }
 

@@ -1,6 +1,7 @@
 /*
  * onnx_tensor.c
- *	  Reading ONNX's tensors: raw, typed, external and sparse.
+ *	  Reading ONNX's tensors (raw, typed, external and sparse), and attributes, which are held as
+ *	  tensors.
  *
  * Elements are borrowed from the file where they can be, and otherwise allocated in the current
  * memory context.
@@ -13,6 +14,9 @@
 
 #include "graph/onnx_proto.h"
 #include "tensor/bulk.h"
+
+/* ONNX's number for an attribute that is a sparse tensor. */
+#define KIND_SPARSE_TENSOR 11
 
 static bool
 is_half(int64 code)
@@ -278,8 +282,9 @@ tg_onnx_read_sparse_tensor(TgOnnxReader *reader, TgWire message)
 	return *dense;
 }
 
-TgTensor
-tg_onnx_read_list(TgOnnxReader *reader, TgWire message, uint32 number, TgDtype dtype)
+/* A repeated field as a tensor of rank 1. */
+static TgTensor
+read_repeated(TgOnnxReader *reader, TgWire message, uint32 number, TgDtype dtype)
 {
 	TgWireType wire_type = tg_wire_type_of(dtype);
 	TgTensor list = {.type = TG_TYPE(dtype, tg_wire_count(message, number, wire_type))};
@@ -288,4 +293,85 @@ tg_onnx_read_list(TgOnnxReader *reader, TgWire message, uint32 number, TgDtype d
 	list.data = tg_memory_allocate(tg_type_bytes(&list.type));
 	tg_wire_fill(message, number, wire_type, tg_dtype_size(dtype), list.data);
 	return list;
+}
+
+/* A stored model keeps a long list as a tensor, which can be used where it lies. */
+static TgTensor
+read_list(TgOnnxReader *reader, TgWire attr, uint32 number, TgDtype dtype)
+{
+	TgField field;
+	TgTensor list;
+
+	if (!tg_wire_find(attr, ATTR_TENSOR, &field))
+		return read_repeated(reader, attr, number, dtype);
+	list = tg_onnx_read_tensor(reader, tg_field_message(&field));
+	if (list.type.dtype != dtype || list.type.rank != 1)
+		tg_wire_damaged(&attr, "expected a list, found %s", tg_type_text(&list.type));
+	return list;
+}
+
+/* Writers may leave out a value that is 0 or empty. */
+static TgTensor
+read_single(TgOnnxReader *reader, TgWire attr, uint32 number, TgDtype dtype)
+{
+	TgTensor list = read_repeated(reader, attr, number, dtype);
+
+	if (list.type.dims[0] > 1)
+		tg_wire_damaged(&attr, "an attribute has several values");
+	if (list.type.dims[0] == 0)
+		return *tg_tensor_create(TG_SCALAR_TYPE(dtype));
+	return (TgTensor){TG_SCALAR_TYPE(dtype), list.data};
+}
+
+TgAttr *
+tg_onnx_read_attribute(TgOnnxReader *reader, TgWire message)
+{
+	TgAttr *attr = palloc0(sizeof(TgAttr));
+	int64 kind = tg_wire_get_int(message, ATTR_KIND);
+	TgField field;
+
+	attr->name = tg_wire_get_name(message, ATTR_NAME);
+	if (tg_wire_find(message, ATTR_REFERENCE, &field) && tg_field_bytes(&field).length > 0)
+	{
+		attr->kind = TG_ATTR_REFERENCE;
+		attr->value = read_single(reader, message, ATTR_REFERENCE, TG_STRING);
+		return attr;
+	}
+	attr->kind = (TgAttrKind) kind;
+	switch (kind)
+	{
+		case TG_ATTR_FLOAT:
+			attr->value = read_single(reader, message, ATTR_FLOAT, TG_FLOAT32);
+			break;
+		case TG_ATTR_INT:
+			attr->value = read_single(reader, message, ATTR_INT, TG_INT64);
+			break;
+		case TG_ATTR_STRING:
+			attr->value = read_single(reader, message, ATTR_STRING, TG_STRING);
+			break;
+		case TG_ATTR_FLOATS:
+			attr->value = read_list(reader, message, ATTR_FLOATS, TG_FLOAT32);
+			break;
+		case TG_ATTR_INTS:
+			attr->value = read_list(reader, message, ATTR_INTS, TG_INT64);
+			break;
+		case TG_ATTR_STRINGS:
+			attr->value = read_list(reader, message, ATTR_STRINGS, TG_STRING);
+			break;
+		case TG_ATTR_TENSOR:
+			attr->value = tg_onnx_read_tensor(reader, tg_wire_get_message(message, ATTR_TENSOR));
+			break;
+		case KIND_SPARSE_TENSOR:
+			attr->kind = TG_ATTR_TENSOR;
+			attr->value = tg_onnx_read_sparse_tensor(
+				reader, tg_wire_get_message(message, ATTR_SPARSE_TENSOR));
+			break;
+		case TG_ATTR_GRAPH:
+			break;
+		case 0:
+			tg_wire_damaged(&message, "attribute \"%s\" has no type", tg_name_text(attr->name));
+		default:
+			return NULL;
+	}
+	return attr;
 }

@@ -160,8 +160,8 @@ tg_field_bytes(const TgField *field)
 	return (TgString){field->body.next, field->body.end - field->body.next};
 }
 
-TgString
-tg_field_text(const TgField *field)
+static TgString
+field_text(const TgField *field)
 {
 	TgString text = tg_field_bytes(field);
 
@@ -173,7 +173,7 @@ tg_field_text(const TgField *field)
 char *
 tg_field_name(const TgField *field)
 {
-	TgString text = tg_field_text(field);
+	TgString text = field_text(field);
 
 	return pnstrdup(text.bytes, text.length);
 }
@@ -271,7 +271,7 @@ read_repeated(TgWire message, uint32 number, TgWireType type, size_t size, char 
 		}
 		expect_type(&field, type);
 		if (next != NULL && type == TG_WIRE_BYTES)
-			*(TgString *) next = tg_field_text(&field);
+			*(TgString *) next = field_text(&field);
 		else if (next != NULL)
 			memcpy(next, &field.bits, size);
 		count++;

@@ -62,8 +62,7 @@ extern TG_NORETURN void tg_wire_damaged(const TgWire *at, const char *format, ..
 extern int64 tg_field_int(const TgField *field);
 extern float tg_field_float(const TgField *field);
 extern TgString tg_field_bytes(const TgField *field);
-extern TgString tg_field_text(const TgField *field);
-extern char *tg_field_name(const TgField *field); /* a terminated copy of the text */
+extern char *tg_field_name(const TgField *field); /* text, as a terminated copy */
 extern TgWire tg_field_message(const TgField *field);
 
 /* A message's field by number. The last one counts; an absent one is 0 or empty. */
