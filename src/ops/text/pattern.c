@@ -1,6 +1,6 @@
 /*
  * pattern.c
- *	  Regular expressions, translated for PostgreSQL's engine.
+ *	  Reading regular expressions, and translating them for PostgreSQL's engine.
  *
  * The translation is pure ASCII, with every class spelt out in code points, so neither the
  * database's encoding nor a locale has a say. Nearly all patterns in models are a run of one class,
@@ -8,14 +8,11 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
-#include "regex/regex.h"
 #include "utils/builtins.h"
 
-#include "ops/text/pattern.h"
-#include "ops/text/unicode.h"
+#include "ops/text/pattern_internal.h"
 
 #define MAX_PATTERN_BYTES 4096
 
@@ -24,35 +21,6 @@
 
 /* Each general category but those of surrogates and private use has a character below this. */
 #define EVERY_CATEGORY_BELOW 0x2200
-
-/* A class of characters: the union of its parts, or all that are in none of them. */
-typedef struct Class
-{
-	List *parts;
-	bool negated;
-} Class;
-
-/* A range, an escape such as \w, or with the escape 'p' a general category. */
-typedef struct Part
-{
-	pg_wchar first;
-	pg_wchar last;
-	char escape; /* in upper case for the opposite */
-	char category[3];
-	bool ascii;			/* \w, \d and \s are as in RE2 */
-	const char *ranges; /* of an escape that has been spelt */
-} Part;
-
-struct TgPattern
-{
-	text *translation; /* NULL for a run */
-
-	/* A run is from min to max characters of one class. */
-	Class class;
-	bool ascii[128];
-	int64 min;
-	int64 max;
-};
 
 typedef struct Parser
 {
@@ -209,42 +177,6 @@ take_class(Parser *parser)
 }
 
 static bool
-part_has(const Part *part, pg_wchar character)
-{
-	bool opposite = part->escape < 'a';
-
-	if (part->ascii &&
-		(character >= 128 || (character < ' ' && !strchr("\t\n\f\r", character)) || character == 0))
-		return opposite;
-	switch (pg_ascii_tolower(part->escape))
-	{
-		case 'w':
-			return tg_unicode_is_word(character) != opposite;
-		case 'd':
-			return tg_unicode_is_digit(character) != opposite;
-		case 's':
-			return tg_unicode_is_space(character) != opposite;
-		case 'p':
-			return (strncmp(tg_unicode_category(character), part->category,
-							strlen(part->category)) == 0) != opposite;
-		default:
-			return character >= part->first && character <= part->last;
-	}
-}
-
-static bool
-class_has(const Class *class, pg_wchar character)
-{
-	ListCell *cell;
-
-	CHECK_FOR_INTERRUPTS();
-	foreach(cell, class->parts)
-		if (part_has(lfirst(cell), character))
-			return !class->negated;
-	return class->negated;
-}
-
-static bool
 is_operator(char c)
 {
 	return c != '\0' && strchr("()|*+?{^$", c) != NULL;
@@ -280,7 +212,7 @@ parse_run(Parser parser, TgPattern *pattern)
 	if (bounded && (strcmp(spelling, "\\w") != 0 || pattern->max != PG_INT64_MAX))
 		return false;
 	for (pg_wchar character = 0; character < lengthof(pattern->ascii); character++)
-		pattern->ascii[character] = class_has(&pattern->class, character);
+		pattern->ascii[character] = tg_class_has(&pattern->class, character);
 	return at_end(&parser);
 }
 
@@ -309,7 +241,7 @@ spell_escape(Parser *parser, const Part *escape)
 		pg_wchar end = first;
 
 		CHECK_FOR_INTERRUPTS();
-		while (end <= TG_LAST_CHARACTER && part_has(escape, end))
+		while (end <= TG_LAST_CHARACTER && tg_part_has(escape, end))
 			end++;
 		if (end > first)
 			append_range(&ranges, first, end - 1);
@@ -416,7 +348,7 @@ can_start_with(const Start *start, pg_wchar character)
 	ListCell *cell;
 
 	foreach(cell, start->classes)
-		if (class_has(lfirst(cell), character))
+		if (tg_class_has(lfirst(cell), character))
 			return true;
 	return false;
 }
@@ -510,12 +442,6 @@ read_alternatives(Parser *parser)
 	return start;
 }
 
-static regex_t *
-engine_for(const TgPattern *pattern)
-{
-	return RE_compile_and_cache(pattern->translation, REG_ADVANCED, C_COLLATION_OID);
-}
-
 static void
 check_length(const TgNode *node, TgString source)
 {
@@ -537,107 +463,10 @@ tg_pattern_compile(const TgNode *node, TgString source)
 		Parser again = parser;
 
 		pattern->translation = translate_pattern(&parser);
-		engine_for(pattern);
+		tg_pattern_engine(pattern);
 		read_alternatives(&again);
 	}
 	return pattern;
-}
-
-static bool
-next_run(TgMatcher *matcher, TgString *match)
-{
-	const TgPattern *pattern = matcher->pattern;
-	TgString text = matcher->text;
-	int64 offset = matcher->offset;
-	int64 start = offset;
-	int64 end = offset;
-	int64 length = 0;
-
-	while (offset < text.length && length < pattern->max)
-	{
-		pg_wchar character = tg_utf8_next(text, &offset);
-
-		if (character < lengthof(pattern->ascii) ? pattern->ascii[character]
-												 : class_has(&pattern->class, character))
-		{
-			length++;
-			end = offset;
-		}
-		else if (length >= pattern->min)
-			break;
-		else
-		{
-			CHECK_FOR_INTERRUPTS();
-			length = 0;
-			start = offset;
-		}
-	}
-	matcher->offset = offset;
-	if (length < pattern->min)
-		return false;
-	*match = (TgString){text.bytes + start, end - start};
-	return true;
-}
-
-/* Moves on to a later character, and returns where it is. */
-static const char *
-advance(TgMatcher *matcher, int64 place)
-{
-	for (; matcher->place < place; matcher->place++)
-		tg_utf8_next(matcher->text, &matcher->offset);
-	return matcher->text.bytes + matcher->offset;
-}
-
-static void
-decode(TgMatcher *matcher)
-{
-	matcher->characters = palloc(matcher->text.length * sizeof(pg_wchar));
-	for (int64 offset = 0; offset < matcher->text.length;)
-		matcher->characters[matcher->ncharacters++] = tg_utf8_next(matcher->text, &offset);
-}
-
-/* Searches from the matcher's place on. The engine sees, and counts from, character base. */
-static bool
-search(const TgMatcher *matcher, int64 base, regmatch_t *found)
-{
-	int status = pg_regexec(engine_for(matcher->pattern), matcher->characters + base,
-							matcher->ncharacters - base, matcher->place - base, NULL, 1, found, 0);
-
-	CHECK_FOR_INTERRUPTS();
-	if (status != REG_OKAY && status != REG_NOMATCH)
-		ereport(ERROR, errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
-				errmsg("a model's regular expression failed with code %d", status));
-	return status == REG_OKAY;
-}
-
-static bool
-next_match(TgMatcher *matcher, TgString *match)
-{
-	if (matcher->characters == NULL)
-		decode(matcher);
-	while (matcher->place < matcher->ncharacters)
-	{
-		/* One character before is all that \b needs, and the engine would go over all it is given.
-		 */
-		int64 base = Max(matcher->place - 1, 0);
-		regmatch_t found;
-
-		if (!search(matcher, base, &found))
-			break;
-		match->bytes = advance(matcher, base + found.rm_so);
-		match->length = advance(matcher, base + found.rm_eo) - match->bytes;
-		if (match->length > 0)
-			return true;
-		advance(matcher, Min(matcher->place + 1, matcher->ncharacters));
-	}
-	pfree(matcher->characters);
-	return false;
-}
-
-bool
-tg_matcher_next(TgMatcher *matcher, TgString *match)
-{
-	return matcher->pattern->translation ? next_match(matcher, match) : next_run(matcher, match);
 }
 
 const TgPattern *
@@ -649,19 +478,6 @@ tg_pattern_compile_whole(const TgNode *node, TgString source)
 	check_length(node, source);
 	pattern->translation =
 		cstring_to_text(psprintf("^(?:%s)$", text_to_cstring(translate_pattern(&parser))));
-	engine_for(pattern);
+	tg_pattern_engine(pattern);
 	return pattern;
-}
-
-bool
-tg_pattern_matches(const TgPattern *pattern, TgString text)
-{
-	TgMatcher matcher = tg_matcher(pattern, text);
-	regmatch_t found;
-	bool matches;
-
-	decode(&matcher);
-	matches = search(&matcher, 0, &found);
-	pfree(matcher.characters);
-	return matches;
 }
