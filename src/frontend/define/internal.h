@@ -47,7 +47,11 @@ typedef struct TgWeight
 	uint64 seed;
 } TgWeight;
 
+/* define.c. The number of the line that has this place, and where that line starts. */
+extern int tg_define_line(const char *source, const char *at, const char **line_start);
+
 /* statements.c */
+extern void tg_define_build(TgDefiner *definer, TgGraph *base);
 extern TgValue *tg_define_resolve(TgDefiner *definer, const TgExpr *name);
 
 /* lengths.c */

@@ -1,23 +1,20 @@
 /*
  * statements.c
- *	  Building a definition's statements, and saying where an error lies.
+ *	  Building a definition's statements.
  *
  * Statements are built in order, except that one whose name is needed is built then. So their order
  * is free, and a name that is needed while it is being built is a cycle.
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
-#include "frontend/define/define.h"
 #include "frontend/define/internal.h"
 #include "graph/spelling.h"
 #include "model/meta.h"
 #include "tensor/text.h"
 
 #define IGNORED_RESULT "_"
-#define QUOTED_CHARACTERS 100
 
 typedef struct Target
 {
@@ -38,23 +35,6 @@ static bool
 gives_names(const TgStatement *statement)
 {
 	return statement->kind != TG_STATEMENT_OUTPUT || statement->value != NULL;
-}
-
-static int
-line_of(const char *source, const char *at, const char **line_start)
-{
-	int line = 1;
-
-	*line_start = source;
-	for (const char *next = source; next < at; next++)
-	{
-		if (*next == '\n' || (*next == '\r' && next[1] != '\n'))
-		{
-			line++;
-			*line_start = next + 1;
-		}
-	}
-	return line;
 }
 
 static int
@@ -109,7 +89,7 @@ collect_targets(TgDefiner *definer, const List *statements)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("duplicate name \"%s\"", tg_name_text(a->text)),
 				errdetail("Line %d has already given this name.",
-						  line_of(definer->source, Min(a->at, b->at), &line_start)));
+						  tg_define_line(definer->source, Min(a->at, b->at), &line_start)));
 	}
 }
 
@@ -428,8 +408,8 @@ finish_graph(const TgDefiner *definer, const TgGraph *base, const List *outputs)
 	tg_meta_write(graph, meta);
 }
 
-static void
-build_graph(TgDefiner *definer, TgGraph *base)
+void
+tg_define_build(TgDefiner *definer, TgGraph *base)
 {
 	List *statements = tg_define_parse(definer->source, &definer->at);
 	ListCell *cell;
@@ -456,51 +436,4 @@ build_graph(TgDefiner *definer, TgGraph *base)
 		attach_base(definer);
 	definer->at = NULL;
 	finish_graph(definer, base, declared_outputs(definer, statements, base == NULL));
-}
-
-/* Most errors come from ops and from tensors' parser, which know nothing of the source. */
-static void
-locate_error(const TgDefiner *definer, ErrorData *error)
-{
-	const char *start;
-	int line = line_of(definer->source, definer->at, &start);
-	int column = pg_mbstrlen_with_len(start, (int) (definer->at - start)) + 1;
-	int length;
-	int shown;
-
-	start += strspn(start, " \t");
-	length = (int) strcspn(start, "\r\n");
-	shown = pg_mbcharcliplen(start, length, QUOTED_CHARACTERS);
-	error->message = psprintf("line %d, column %d: %s", line, column,
-							  tg_define_hide_stand_ins(definer, error->message));
-	error->context = psprintf("line %d of the definition: %.*s%s%s%s", line, shown, start,
-							  shown < length ? "..." : "", error->context ? "\n" : "",
-							  error->context ? error->context : "");
-}
-
-TgGraph *
-tg_define(const char *source, TgGraph *base)
-{
-	MemoryContext context = CurrentMemoryContext;
-	TgDefiner *definer = palloc0(sizeof(TgDefiner));
-
-	definer->source = source;
-	PG_TRY();
-	{
-		build_graph(definer, base);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		if (definer->at == NULL || geterrcode() == ERRCODE_QUERY_CANCELED)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		locate_error(definer, error);
-		ReThrowError(error);
-	}
-	PG_END_TRY();
-	return definer->builder->graph;
 }
