@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 
 #include "frontend/import.h"
+#include "graph/spelling.h"
 
 /* More scores than this are not taken for classes. */
 #define MAX_CLASSES 1000000
@@ -17,12 +18,7 @@
 bool
 tg_import_op_in(const TgNode *node, const char *names)
 {
-	size_t length = node ? strlen(node->op_type) : 0;
-
-	for (const char *at = names; length > 0 && (at = strstr(at, node->op_type)) != NULL; at++)
-		if ((at == names || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
-			return true;
-	return false;
+	return node != NULL && tg_spelling_has(names, node->op_type);
 }
 
 const TgValue *

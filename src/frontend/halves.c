@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "frontend/import.h"
+#include "frontend/importer.h"
 #include "graph/onnx.h"
 
 #define NUMBER(number) tg_builder_scalar(builder, TG_FLOAT32, number)

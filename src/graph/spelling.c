@@ -18,6 +18,22 @@
 #define SWAP_COST 1
 #define EDIT_COST 2
 
+bool
+tg_spelling_has(const char *words, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (const char *at = words; at != NULL && *at != '\0'; at += strspn(at, " "))
+	{
+		size_t span = strcspn(at, " ");
+
+		if (span == length && memcmp(at, name, length) == 0)
+			return true;
+		at += span;
+	}
+	return false;
+}
+
 static bool
 spells(const char *name, const char *word, size_t length)
 {

@@ -7,7 +7,10 @@
 
 #include "graph/graph.h"
 
-/* The one of the space-separated words that is name but for case and underscores, or NULL. */
+/* Whether name is among the space-separated words, which may be NULL. */
+extern bool tg_spelling_has(const char *words, const char *name);
+
+/* The one of such words that is name but for case and underscores, or NULL. */
 extern const char *tg_spelling_find(const char *words, const char *name);
 
 /* For ereport: hints at the nearest of the names (char *) if one is near, else gives fallback. */

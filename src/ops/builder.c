@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "graph/spelling.h"
 #include "ops/builder_internal.h"
 #include "ops/registry.h"
 
@@ -126,22 +127,6 @@ check_arity(const TgNode *node)
 	}
 }
 
-static bool
-has_word(const char *words, const char *word)
-{
-	size_t length = strlen(word);
-
-	for (const char *at = words; at != NULL && *at != '\0'; at += strspn(at, " "))
-	{
-		size_t span = strcspn(at, " ");
-
-		if (span == length && memcmp(at, word, length) == 0)
-			return true;
-		at += span;
-	}
-	return false;
-}
-
 static void
 check_attributes(const TgNode *node)
 {
@@ -152,7 +137,7 @@ check_attributes(const TgNode *node)
 	{
 		const TgAttr *attr = lfirst(cell);
 
-		if (!has_word(valid, attr->name))
+		if (!tg_spelling_has(valid, attr->name))
 			tg_node_error(node, ERRCODE_FEATURE_NOT_SUPPORTED,
 						  "unknown attribute \"%s\"; the op takes %s", tg_name_text(attr->name),
 						  valid ? valid : "none");

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "frontend/import.h"
 #include "frontend/json.h"
 #include "frontend/onnx/convert.h"
 

@@ -13,8 +13,7 @@
 
 extern const TgImporter tg_onnx_importer;
 
-/* Gives a file of CatBoost's the link of its loss function, or refuses it. Others are left alone.
- */
+/* Gives a file that CatBoost wrote the link of its loss function, or refuses it. */
 extern void tg_onnx_mend_catboost(TgOnnxModel *model);
 
 /* Prunes the model, and refuses it if it has unsupported ops or would grow too large. */
@@ -35,5 +34,8 @@ extern bool tg_onnx_is_legacy(const TgNode *node);
  * ones.
  */
 extern void tg_onnx_upgrade(TgBuilder *builder, TgNode *node, int64 version, TgValue **outputs);
+
+/* The part of it that gives a tree regressor's values, or a classifier's labels and scores. */
+extern void tg_onnx_upgrade_trees(TgBuilder *builder, const TgNode *old, TgValue **outputs);
 
 #endif /* TG_FRONTEND_ONNX_CONVERT_H */

@@ -6,7 +6,6 @@
 
 #include "miscadmin.h"
 
-#include "frontend/import.h"
 #include "frontend/onnx/convert.h"
 
 /* A ModelProto opens with its IR version. A SavedModel opens with the same field, set to 1. */

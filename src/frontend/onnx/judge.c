@@ -9,7 +9,6 @@
 
 #include "miscadmin.h"
 
-#include "frontend/import.h"
 #include "frontend/onnx/convert.h"
 #include "ops/registry.h"
 

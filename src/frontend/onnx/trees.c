@@ -2,266 +2,15 @@
  * trees.c
  *	  Upgrading TreeEnsembleClassifier and TreeEnsembleRegressor to TreeEnsemble.
  *
- * These ops list their nodes in any order, each under a tree's id and a node's id, and then their
- * leaves' weights likewise. The average, the base values, the link and the label become ordinary
- * nodes. Everything is allocated in the graph's context.
+ * The average, the base values, the link and the label become ordinary nodes. Everything is
+ * allocated in the graph's context.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
-#include "frontend/onnx/trees.h"
-#include "ops/ml/forest.h"
+#include "frontend/onnx/convert.h"
+#include "frontend/onnx/old_trees.h"
+#include "ops/ml/ml.h"
 #include "ops/ml/post_transform.h"
-
-/* The places of these in modes and aggregates. The other modes are in TgTreeTest's order. */
-#define MODE_LEAF 6
-enum
-{
-	AGGREGATE_SUM,
-	AGGREGATE_AVERAGE,
-	AGGREGATE_MIN,
-	AGGREGATE_MAX
-};
-
-static const char *const modes[] = {"BRANCH_LEQ", "BRANCH_LT",	"BRANCH_GTE", "BRANCH_GT",
-									"BRANCH_EQ",  "BRANCH_NEQ", "LEAF"};
-static const char *const aggregates[] = {"SUM", "AVERAGE", "MIN", "MAX", NULL};
-
-typedef struct NodeId
-{
-	int64 tree;
-	int64 node;
-	int listed; /* its place in the attributes */
-} NodeId;
-
-typedef struct OldTrees
-{
-	const TgNode *old;
-	TgDtype dtype;
-	int aggregate;
-	int ntargets;
-	int nfeatures;
-
-	/* Sorted by id, so each tree's are together. Branches are places in these arrays. */
-	int count;
-	NodeId *ids;
-	TgTreeNode *nodes;
-	int *parents; /* how many branches lead to a node */
-
-	int64 nweights;
-	int *weight_leaves;
-	const int64 *weight_targets;
-	const double *weights;
-} OldTrees;
-
-static void
-check_length(const TgNode *old, const char *name, int64 found, int64 expected)
-{
-	if (found != expected)
-		tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE,
-					  "attribute \"%s\" must have " INT64_FORMAT " elements, not " INT64_FORMAT,
-					  name, expected, found);
-}
-
-static const int64 *
-read_ints(const TgNode *old, const char *name, int64 expected)
-{
-	int64 count;
-	const int64 *values = tg_node_ints(old, name, &count);
-
-	check_length(old, name, count, expected);
-	return values;
-}
-
-/* Reads a list of floats, or the tensor that may stand in for it. */
-static double *
-read_numbers(const TgNode *old, const char *name, int64 *count)
-{
-	const TgTensor *tensor = tg_node_tensor(old, psprintf("%s_as_tensor", name));
-	const float *floats = tg_node_floats(old, name, count);
-	double *numbers;
-
-	if (tensor != NULL && !tg_dtype_is_float(tensor->type.dtype))
-		tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE,
-					  "attribute \"%s_as_tensor\" must hold floats", name);
-	if (*count == 0 && tensor != NULL)
-		*count = tg_type_count(&tensor->type);
-	else
-		tensor = NULL;
-	numbers = tg_memory_allocate(sizeof(double) * *count);
-	for (int64 i = 0; i < *count; i++)
-		numbers[i] = tensor != NULL ? tg_tensor_get_double(tensor, i) : floats[i];
-	return numbers;
-}
-
-static int
-compare_ids(const void *left, const void *right)
-{
-	const NodeId *a = left;
-	const NodeId *b = right;
-
-	CHECK_FOR_INTERRUPTS();
-	if (a->tree != b->tree)
-		return a->tree < b->tree ? -1 : 1;
-	return (a->node > b->node) - (a->node < b->node);
-}
-
-static int
-find_node(const OldTrees *trees, int64 tree, int64 node)
-{
-	const NodeId *found =
-		bsearch(&(NodeId){tree, node}, trees->ids, trees->count, sizeof(NodeId), compare_ids);
-
-	if (found == NULL)
-		tg_node_error(trees->old, ERRCODE_INVALID_PARAMETER_VALUE,
-					  "tree " INT64_FORMAT " has no node " INT64_FORMAT, tree, node);
-	return (int) (found - trees->ids);
-}
-
-static void
-read_ids(OldTrees *trees)
-{
-	const TgNode *old = trees->old;
-	int64 count;
-	const int64 *tree_ids = tg_node_ints(old, "nodes_treeids", &count);
-	const int64 *node_ids = read_ints(old, "nodes_nodeids", count);
-
-	if (count > TG_TREES_LIMIT)
-		tg_node_error(old, ERRCODE_PROGRAM_LIMIT_EXCEEDED, "has more than %d nodes",
-					  TG_TREES_LIMIT);
-	trees->count = (int) count;
-	trees->ids = palloc(sizeof(NodeId) * count);
-	for (int i = 0; i < count; i++)
-		trees->ids[i] = (NodeId){tree_ids[i], node_ids[i], i};
-	qsort(trees->ids, count, sizeof(NodeId), compare_ids);
-	for (int i = 1; i < count; i++)
-		if (compare_ids(&trees->ids[i - 1], &trees->ids[i]) == 0)
-			tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE,
-						  "tree " INT64_FORMAT " lists node " INT64_FORMAT " twice",
-						  trees->ids[i].tree, trees->ids[i].node);
-}
-
-static int
-read_mode(const TgNode *old, TgString name)
-{
-	for (int mode = 0; mode < lengthof(modes); mode++)
-		if (tg_string_equal(name, tg_string(modes[mode])))
-			return mode;
-	tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE,
-				  "attribute \"nodes_modes\" has a mode that is neither LEAF nor one of "
-				  "BRANCH_LEQ, _LT, _GTE, _GT, _EQ and _NEQ");
-}
-
-static void
-read_nodes(OldTrees *trees)
-{
-	const TgNode *old = trees->old;
-	const int64 *features = read_ints(old, "nodes_featureids", trees->count);
-	const int64 *yes = read_ints(old, "nodes_truenodeids", trees->count);
-	const int64 *no = read_ints(old, "nodes_falsenodeids", trees->count);
-	int64 nmissing;
-	const int64 *missing = tg_node_ints(old, "nodes_missing_value_tracks_true", &nmissing);
-	int64 nmodes;
-	const TgString *names = tg_node_strings(old, "nodes_modes", &nmodes);
-	int64 nthresholds;
-	const double *thresholds = read_numbers(old, "nodes_values", &nthresholds);
-
-	check_length(old, "nodes_modes", nmodes, trees->count);
-	check_length(old, "nodes_values", nthresholds, trees->count);
-	if (nmissing > 0)
-		check_length(old, "nodes_missing_value_tracks_true", nmissing, trees->count);
-	trees->nodes = palloc_extended(sizeof(TgTreeNode) * trees->count, MCXT_ALLOC_HUGE);
-	trees->parents = palloc0(sizeof(int) * trees->count);
-	trees->nfeatures = 1;
-	for (int i = 0; i < trees->count; i++)
-	{
-		int at = trees->ids[i].listed;
-		int mode = read_mode(old, names[at]);
-		TgTreeNode *node = &trees->nodes[i];
-
-		*node = (TgTreeNode){.feature = TG_TREE_LEAF};
-		if (mode == MODE_LEAF)
-			continue;
-		if (features[at] < 0 || features[at] >= TG_TREES_LIMIT)
-			tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE,
-						  "feature " INT64_FORMAT " is out of range", features[at]);
-		node->feature = (int) features[at];
-		node->test = mode;
-		node->threshold = thresholds[at];
-		node->missing_yes = mode == TG_TREE_NEQ || (nmissing > 0 && missing[at] != 0);
-		node->yes = find_node(trees, trees->ids[i].tree, yes[at]);
-		node->no = find_node(trees, trees->ids[i].tree, no[at]);
-		trees->parents[node->yes]++;
-		trees->parents[node->no]++;
-		trees->nfeatures = Max(trees->nfeatures, node->feature + 1);
-	}
-}
-
-/* prefix is "class" or "target". */
-static void
-read_weights(OldTrees *trees, const char *prefix)
-{
-	const TgNode *old = trees->old;
-	const int64 *tree_ids;
-	const int64 *node_ids;
-
-	trees->weights = read_numbers(old, psprintf("%s_weights", prefix), &trees->nweights);
-	trees->weight_targets = read_ints(old, psprintf("%s_ids", prefix), trees->nweights);
-	tree_ids = read_ints(old, psprintf("%s_treeids", prefix), trees->nweights);
-	node_ids = read_ints(old, psprintf("%s_nodeids", prefix), trees->nweights);
-	trees->weight_leaves = tg_memory_allocate(sizeof(int) * trees->nweights);
-	for (int64 i = 0; i < trees->nweights; i++)
-	{
-		trees->weight_leaves[i] = find_node(trees, tree_ids[i], node_ids[i]);
-		if (trees->weight_targets[i] < 0 || trees->weight_targets[i] >= trees->ntargets)
-			tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE,
-						  "%s " INT64_FORMAT " is not one of its %d", prefix,
-						  trees->weight_targets[i], trees->ntargets);
-	}
-}
-
-/* Whether a node's no branch is the next of a chain of equalities that share their yes branch. */
-static bool
-continues_chain(const OldTrees *trees, const TgTreeNode *node)
-{
-	const TgTreeNode *next = &trees->nodes[node->no];
-
-	return node->feature != TG_TREE_LEAF && node->test == TG_TREE_EQ && next->test == TG_TREE_EQ &&
-		   next->feature == node->feature && next->yes == node->yes &&
-		   trees->parents[node->no] == 1;
-}
-
-/* Converters write a set of categories as such a chain. This makes it one split again. */
-static void
-fold_chains(OldTrees *trees)
-{
-	bool *follows = palloc0(sizeof(bool) * trees->count);
-	double *members = palloc(sizeof(double) * trees->count);
-
-	for (int i = 0; i < trees->count; i++)
-		if (continues_chain(trees, &trees->nodes[i]))
-			follows[trees->nodes[i].no] = true;
-	for (int i = 0; i < trees->count; i++)
-	{
-		TgTreeNode *head = &trees->nodes[i];
-
-		if (follows[i] || !continues_chain(trees, head))
-			continue;
-		head->members = members;
-		members[head->nmembers++] = head->threshold;
-		while (continues_chain(trees, head))
-		{
-			const TgTreeNode *next = &trees->nodes[head->no];
-
-			members[head->nmembers++] = next->threshold;
-			head->missing_yes |= next->missing_yes;
-			head->no = next->no;
-		}
-		head->test = TG_TREE_MEMBER;
-		members += head->nmembers;
-	}
-}
 
 static int
 end_of_tree(const OldTrees *trees, int first)
@@ -413,7 +162,7 @@ emit_margins(TgBuilder *builder, OldTrees *trees, TgValue *input, const double *
 
 	if (nbase == 0)
 		return margins;
-	check_length(trees->old, "base_values", nbase, trees->ntargets);
+	tg_forest_check_length(trees->old, "base_values", nbase, trees->ntargets);
 	offsets = tg_tensor_create(TG_TYPE(trees->dtype, nbase));
 	for (int i = 0; i < nbase; i++)
 		tg_tensor_set_double(offsets, i, base[i]);
@@ -503,59 +252,29 @@ emit_class_margins(TgBuilder *builder, OldTrees *trees, TgValue *input, const do
 	return emit_margins(builder, trees, input, base, nbase);
 }
 
-static TgTensor
-read_labels(const TgNode *old)
-{
-	int64 count;
-	const TgString *strings = tg_node_strings(old, "classlabels_strings", &count);
-	const int64 *ints;
-
-	if (count > 0)
-		return (TgTensor){TG_TYPE(TG_STRING, count), unconstify(TgString *, strings)};
-	ints = tg_node_ints(old, "classlabels_int64s", &count);
-	return (TgTensor){TG_TYPE(TG_INT64, count), unconstify(int64 *, ints)};
-}
-
 void
-tg_onnx_upgrade_trees(TgBuilder *builder, const TgNode *old, TgValue *const *inputs,
-					  TgValue **outputs)
+tg_onnx_upgrade_trees(TgBuilder *builder, const TgNode *old, TgValue **outputs)
 {
 	bool classifier = strcmp(old->op_type, "TreeEnsembleClassifier") == 0;
-	TgTensor labels = read_labels(old);
-	int64 ntargets = classifier ? labels.type.dims[0] : tg_node_int(old, "n_targets", 0);
-	OldTrees trees = {.old = old,
-					  .aggregate = tg_node_choice(old, "aggregate_function", aggregates)};
-	int64 nbase;
-	const double *base = read_numbers(old, "base_values", &nbase);
-	TgValue *input;
+	OldTrees trees = tg_old_trees_read(old, classifier);
+	TgValue *input = old->ninputs == 1 ? old->inputs[0] : NULL;
 	TgValue *margins;
 	TgValue *scores;
 
-	if (old->ninputs != 1 || inputs[0] == NULL || old->noutputs != 1 + classifier)
+	if (input == NULL || old->noutputs != 1 + classifier)
 		tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE, "must have one input and %s",
 					  classifier ? "two outputs" : "one output");
-	if (ntargets < 1 || ntargets > TG_TREES_LIMIT)
-		tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE, "must have between 1 and %d %s",
-					  TG_TREES_LIMIT, classifier ? "classes" : "targets");
-	trees.ntargets = (int) ntargets;
 
 	/* float64 holds whatever an input of unknown type turns out to be. */
-	input = inputs[0];
 	trees.dtype =
 		tg_value_is_typed(input) && input->known.type.dtype != TG_FLOAT64 ? TG_FLOAT32 : TG_FLOAT64;
 	if (tg_value_is_typed(input) && input->known.type.rank == 1)
 		input = tg_emit(builder, "Unsqueeze", input, TG_INTS(builder, 0));
 
-	read_ids(&trees);
-	read_nodes(&trees);
-	read_weights(&trees, classifier ? "class" : "target");
-	fold_chains(&trees);
-	margins = (classifier ? emit_class_margins : emit_margins)(builder, &trees, input, base, nbase);
+	margins = (classifier ? emit_class_margins : emit_margins)(builder, &trees, input, trees.base,
+															   trees.nbase);
 	scores = tg_emit_post_transform(builder, margins, trees.dtype, tg_node_post_transform(old));
 	outputs[classifier] = tg_emit_cast(builder, scores, TG_FLOAT32);
 	if (classifier)
-		outputs[0] = tg_emit(
-			builder, "Gather", tg_builder_constant(builder, &labels),
-			tg_emit_with(builder, "ArgMax",
-						 list_make2(tg_attr_int("axis", 1), tg_attr_int("keepdims", 0)), margins));
+		outputs[0] = tg_ml_best_label(builder, old, margins);
 }

@@ -8,9 +8,7 @@
  */
 #include "postgres.h"
 
-#include "frontend/import.h"
 #include "frontend/onnx/convert.h"
-#include "frontend/onnx/trees.h"
 
 typedef struct Upgrade
 {
@@ -29,7 +27,7 @@ typedef struct Rule
 
 #define ALWAYS INT_MAX
 
-#define LEGACY_OPS "Constant Scatter Upsample"
+#define LEGACY_OPS "Scatter Upsample"
 #define LEGACY_ML_OPS "TreeEnsembleClassifier TreeEnsembleRegressor ZipMap"
 
 static TgValue *
@@ -123,14 +121,7 @@ upgrade_zip_map(Upgrade *upgrade)
 static void
 upgrade_trees(Upgrade *upgrade)
 {
-	const TgNode *node = upgrade->node;
-	int noutputs = tg_import_op_in(node, "TreeEnsembleClassifier") ? 2 : 1;
-
-	input(node, 0);
-	if (node->noutputs != noutputs)
-		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
-					  "wrong number of outputs: expected %d, found %d", noutputs, node->noutputs);
-	tg_onnx_upgrade_trees(upgrade->builder, node, node->inputs, upgrade->outputs);
+	tg_onnx_upgrade_trees(upgrade->builder, upgrade->node, upgrade->outputs);
 }
 
 static void
@@ -320,6 +311,7 @@ upgrade_group_norm(Upgrade *upgrade)
 	}
 }
 
+/* These two ops run only if a plug-in brings them. */
 static void
 upgrade_grid_sample(Upgrade *upgrade)
 {

@@ -13,7 +13,7 @@
 #ifndef TG_FRONTEND_TENSORFLOW_CONVERT_H
 #define TG_FRONTEND_TENSORFLOW_CONVERT_H
 
-#include "frontend/import.h"
+#include "frontend/importer.h"
 #include "frontend/tensorflow/proto.h"
 
 typedef enum TgTfKind

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "frontend/import.h"
 #include "frontend/text/folder.h"
 #include "frontend/text/hugging_face.h"
 

@@ -368,8 +368,8 @@ tg_forest_emit(TgBuilder *builder, TgForest *forest, TgValue *input)
 						TG_INTS(builder, 1));
 }
 
-static void
-check_length(const TgNode *node, const char *name, int64 found, int64 expected)
+void
+tg_forest_check_length(const TgNode *node, const char *name, int64 found, int64 expected)
 {
 	if (found != expected)
 		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
@@ -383,7 +383,7 @@ read_ints(const TgNode *node, Column column, int64 expected)
 	int64 count;
 	const int64 *values = tg_node_ints(node, column_names[column], &count);
 
-	check_length(node, column_names[column], count, expected);
+	tg_forest_check_length(node, column_names[column], count, expected);
 	return (const int64_t *) values;
 }
 
@@ -412,7 +412,7 @@ tg_forest_read(const TgNode *node)
 	trees.ntrees = ntrees;
 	trees.tests = read_array(node, "nodes_modes", TG_UINT8, &trees.nsplits);
 	trees.thresholds = read_array(node, "nodes_splits", input->dtype, &count);
-	check_length(node, "nodes_splits", count, trees.nsplits);
+	tg_forest_check_length(node, "nodes_splits", count, trees.nsplits);
 	trees.features = read_ints(node, FEATURES, trees.nsplits);
 	if (tg_node_has(node, column_names[MISSING_YES]))
 		trees.missing_yes = read_ints(node, MISSING_YES, trees.nsplits);

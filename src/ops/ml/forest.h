@@ -77,6 +77,10 @@ extern TgValue *tg_forest_emit(TgBuilder *builder, TgForest *forest, TgValue *in
 /* The arrays of a TreeEnsemble node whose input is typed. Only their lengths are checked. */
 extern TgTrees tg_forest_read(const TgNode *node);
 
+/* Raises an error unless an attribute of a node of trees has the expected number of elements. */
+extern void tg_forest_check_length(const TgNode *node, const char *name, int64 found,
+								   int64 expected);
+
 /* Raises an error unless tg_trees_check accepts them. */
 extern void tg_forest_check(const TgNode *node, const TgTrees *trees);
 

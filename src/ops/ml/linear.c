@@ -60,7 +60,8 @@ tg_ml_constant(TgBuilder *builder, const TgNode *node, const char *name, TgType 
 TgTensor
 tg_ml_labels(const TgNode *node)
 {
-	TgTensor labels = TG_ONE_LIST(node, "classlabels_strings", "classlabels_ints");
+	TgTensor labels =
+		TG_ONE_LIST(node, "classlabels_strings", "classlabels_ints", "classlabels_int64s");
 
 	if (labels.type.dims[0] == 0)
 		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE, "it has no classes");
