@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
+#include "features/binding.h"
 #include "features/json.h"
 #include "features/layout.h"
 #include "features/reader.h"

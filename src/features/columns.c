@@ -6,7 +6,7 @@
 
 #include "catalog/pg_type.h"
 
-#include "features/binding.h"
+#include "features/columns.h"
 
 static TgColumns
 allocate_columns(int count, bool named)

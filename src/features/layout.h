@@ -9,7 +9,8 @@
 
 #include "catalog/pg_type.h"
 
-#include "features/binding.h"
+#include "features/columns.h"
+#include "features/packing.h"
 
 /* The type of a column whose datums point to a JsonbValue. */
 #define TG_JSON_VALUE_TYPE INTERNALOID

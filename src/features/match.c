@@ -245,6 +245,20 @@ tg_match_wrong_count(const TgSignature *signature, int64 found)
 			errdetail("The model takes %s.", listed > 0 ? list.data : "no input"));
 }
 
+void
+tg_match_shape(const TgSignature *signature, const TgInput *input, const TgType *given,
+			   TgType *type)
+{
+	if (tg_input_fit(input, given, type))
+		return;
+	if (given->rank == 1 && input->count >= 0 && signature->ninputs == 1)
+		tg_match_wrong_count(signature, given->dims[0]);
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("input \"%s\" takes shape %s, found %s", input->name, tg_input_shape_text(input),
+				   tg_shape_text(given)),
+			errhint("Pass one example, without the batch axis."));
+}
+
 static TgMatch *
 match_by_position(const TgSignature *signature, int ncolumns, const bool *single, int *count)
 {

@@ -7,7 +7,8 @@
 #ifndef TG_FEATURES_MATCH_H
 #define TG_FEATURES_MATCH_H
 
-#include "features/binding.h"
+#include "features/columns.h"
+#include "features/signature.h"
 
 /* For TgMatch.element: the column is the whole input. */
 #define TG_WHOLE_INPUT (-1)
@@ -31,5 +32,9 @@ extern TgMatch *tg_match_columns(const TgSignature *signature, const TgColumns *
 
 /* Raises the error for this many values, where the model takes another number. */
 extern TG_NORETURN void tg_match_wrong_count(const TgSignature *signature, int64 found);
+
+/* Like tg_input_fit, but raises an error if the value does not fit. */
+extern void tg_match_shape(const TgSignature *signature, const TgInput *input, const TgType *given,
+						   TgType *type);
 
 #endif /* TG_FEATURES_MATCH_H */

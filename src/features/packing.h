@@ -6,8 +6,10 @@
 #ifndef TG_FEATURES_PACKING_H
 #define TG_FEATURES_PACKING_H
 
-#include "features/binding.h"
 #include "features/reader.h"
+#include "features/signature.h"
+
+typedef struct TgPacking TgPacking;
 
 /* A feature in a tuple, and the element of a float or int64 input that it is for. */
 typedef struct TgPacked

@@ -12,9 +12,8 @@
 
 #include "utils/memutils.h"
 
-#include "compat.h"
-#include "features/answer.h"
-#include "features/packing.h"
+#include "features/lane.h"
+#include "features/scorer.h"
 
 #define MAX_LANES 64
 
@@ -24,50 +23,13 @@
 /* A batch ends when its strings take this much. */
 #define MAX_STRING_BYTES (1024 * 1024)
 
-/* For a larger answer, working out the header is nothing beside copying the elements. */
-#define MAX_LOCATED_BYTES 8192
-
 /* What is kept for the next statement. */
 #define MAX_IDLE_SCORERS 4
 #define MAX_IDLE_BYTES (2 * 1024 * 1024)
 
-/* Where predict's numbers are in a lane's output, if it is simply every stride bytes. */
-typedef struct Numbers
-{
-	const char *first; /* NULL until known */
-	size_t stride;
-	bool is_double;
-} Numbers;
-
-/* Where predict_tensor's elements are in a lane's output, if every answer has the same header. */
-typedef struct Tensors
-{
-	const char *header; /* NULL until known */
-	size_t header_bytes;
-	const char *first;
-	size_t stride;
-	size_t bytes;
-} Tensors;
-
-typedef struct Lane
-{
-	MemoryContext context;
-	TgPlan *plan;
-	TgRunner *runner;
-	TgType *types;
-	char **inputs; /* where the next row goes */
-	size_t *strides;
-	bool *missing; /* after a run: the answer is NULL */
-	int rows;
-	int capacity;
-	uint64 last_used;
-	Numbers numbers;
-	Tensors tensors;
-} Lane;
-
 typedef struct Place
 {
-	Lane *lane; /* NULL for a void row */
+	TgLane *lane; /* NULL for a void row */
 	int row;
 } Place;
 
@@ -82,18 +44,16 @@ struct TgScorer
 	int max_rows;
 
 	TgBinding *binding;
-	int ninputs;
 	bool imputes; /* as in the signature */
 	bool uniform; /* every row has the same shapes */
-	List *fetches;
-	int fetch_of[TG_ANSWER_KINDS]; /* -1 if there is no such answer */
+	int offered;  /* those of the answers that the model has */
 	List *string_inputs;
 	MemoryContext strings;
 	size_t string_bytes;
 
 	int nlanes;
 	int busy_lanes;
-	Lane *lanes[MAX_LANES];
+	TgLane *lanes[MAX_LANES];
 	uint64 batches;
 	int rows;
 	bool full;
@@ -101,24 +61,6 @@ struct TgScorer
 };
 
 int tg_batch_size = 1024;
-
-static void
-choose_fetches(TgScorer *scorer)
-{
-	for (int kind = 0; kind < TG_ANSWER_KINDS; kind++)
-	{
-		TgValue *source = NULL;
-		int fetch = 0;
-
-		if (scorer->answers & TG_ANSWER_BIT(kind))
-			source = tg_answer_source(scorer->model, kind);
-		if (source != NULL)
-			scorer->fetches = list_append_unique_ptr(scorer->fetches, source);
-		while (source != NULL && list_nth(scorer->fetches, fetch) != source)
-			fetch++;
-		scorer->fetch_of[kind] = source != NULL ? fetch : -1;
-	}
-}
 
 static TgScorer *
 create_scorer(TgLoadedModel *model, const TgColumns *columns, int answers, int max_rows)
@@ -135,11 +77,12 @@ create_scorer(TgLoadedModel *model, const TgColumns *columns, int answers, int m
 	scorer->answers = answers;
 	scorer->max_rows = max_rows;
 	scorer->binding = tg_binding_create(model, columns);
-	scorer->ninputs = signature->ninputs;
 	scorer->imputes = signature->imputes;
 	scorer->uniform = signature->count >= 0;
 	scorer->places = palloc(sizeof(Place) * max_rows);
-	choose_fetches(scorer);
+	for (int kind = 0; kind < TG_ANSWER_KINDS; kind++)
+		if ((answers & TG_ANSWER_BIT(kind)) && tg_answer_source(model, kind) != NULL)
+			scorer->offered |= TG_ANSWER_BIT(kind);
 	for (int i = 0; i < signature->ninputs; i++)
 		if (signature->inputs[i].type.dtype == TG_STRING)
 			scorer->string_inputs = lappend_int(scorer->string_inputs, i);
@@ -222,41 +165,10 @@ tg_scorer_columns(const TgScorer *scorer)
 	return tg_binding_columns(scorer->binding);
 }
 
-static Lane *
-create_lane(TgScorer *scorer, const TgType *types)
-{
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "tgraph lane", ALLOCSET_SMALL_SIZES);
-	MemoryContext previous = CurrentMemoryContext;
-	TgRequest request = {TG_PURPOSE_ROWS, tg_signature_of(scorer->model)->values, types,
-						 scorer->fetches};
-	int max_rows = scorer->nlanes == 0 ? scorer->max_rows : Min(scorer->max_rows, SIDE_LANE_ROWS);
-	Lane *lane = MemoryContextAllocZero(context, sizeof(Lane));
-
-	lane->context = context;
-	lane->plan = tg_session_plan(scorer->model->session, &request);
-	MemoryContextSwitchTo(context);
-	lane->runner = tg_runner_create(lane->plan, max_rows);
-	lane->capacity = tg_runner_capacity(lane->runner);
-	lane->missing = palloc(lane->capacity);
-	lane->types = palloc(sizeof(TgType) * scorer->ninputs);
-	lane->inputs = palloc(sizeof(char *) * scorer->ninputs);
-	lane->strides = palloc(sizeof(size_t) * scorer->ninputs);
-	for (int i = 0; i < scorer->ninputs; i++)
-	{
-		lane->types[i] = types[i];
-		lane->inputs[i] = tg_runner_input(lane->runner, i);
-		lane->strides[i] = tg_type_bytes(&types[i]);
-	}
-	MemoryContextSwitchTo(previous);
-	MemoryContextSetParent(context, scorer->context);
-	return lane;
-}
-
 static bool
-lane_takes(const Lane *lane, const TgType *types, int ninputs)
+lane_takes(const TgLane *lane, const TgType *types)
 {
-	for (int i = 0; i < ninputs; i++)
+	for (int i = 0; i < lane->ninputs; i++)
 		if (!tg_shape_equal(&lane->types[i], &types[i]))
 			return false;
 	return true;
@@ -272,9 +184,9 @@ make_room_for_lane(TgScorer *scorer)
 		scorer->nlanes > scorer->busy_lanes &&
 		(scorer->nlanes == MAX_LANES || MemoryContextMemAllocated(scorer->context, true) > limit))
 	{
-		Lane **oldest = NULL;
+		TgLane **oldest = NULL;
 
-		for (Lane **lane = scorer->lanes; lane < scorer->lanes + scorer->nlanes; lane++)
+		for (TgLane **lane = scorer->lanes; lane < scorer->lanes + scorer->nlanes; lane++)
 			if ((*lane)->rows == 0 && (oldest == NULL || (*lane)->last_used < (*oldest)->last_used))
 				oldest = lane;
 		MemoryContextDelete((*oldest)->context);
@@ -283,27 +195,29 @@ make_room_for_lane(TgScorer *scorer)
 	scorer->full |= MemoryContextMemAllocated(scorer->context, true) > limit;
 }
 
-static Lane *
+static TgLane *
 find_lane(TgScorer *scorer, const TgType *types)
 {
-	Lane *lane;
+	TgLane *lane;
 
 	for (int i = 0; i < scorer->nlanes; i++)
-		if (lane_takes(scorer->lanes[i], types, scorer->ninputs))
+		if (lane_takes(scorer->lanes[i], types))
 			return scorer->lanes[i];
 
 	/* With nothing to fetch, whatever is asked for is an error. */
-	for (int kind = 0; scorer->fetches == NIL && kind < TG_ANSWER_KINDS; kind++)
+	for (int kind = 0; scorer->offered == 0 && kind < TG_ANSWER_KINDS; kind++)
 		if (scorer->answers & TG_ANSWER_BIT(kind))
 			tg_answer_check(scorer->model, kind);
 	make_room_for_lane(scorer);
-	lane = create_lane(scorer, types);
+	lane = tg_lane_create(scorer->context, scorer->model, types, scorer->offered,
+						  scorer->nlanes == 0 ? scorer->max_rows
+											  : Min(scorer->max_rows, SIDE_LANE_ROWS));
 	scorer->lanes[scorer->nlanes++] = lane;
 	return lane;
 }
 
 static void
-keep_strings(TgScorer *scorer, const Lane *lane)
+keep_strings(TgScorer *scorer, const TgLane *lane)
 {
 	ListCell *cell;
 
@@ -326,7 +240,7 @@ keep_strings(TgScorer *scorer, const Lane *lane)
 
 /* Counts the row that has been written at the lane's end. */
 static inline int
-accept_row(TgScorer *scorer, Lane *lane, TgRowState state)
+accept_row(TgScorer *scorer, TgLane *lane, TgRowState state)
 {
 	if (state == TG_ROW_VOID)
 		scorer->places[scorer->rows] = (Place){NULL, 0};
@@ -334,11 +248,9 @@ accept_row(TgScorer *scorer, Lane *lane, TgRowState state)
 	{
 		if (scorer->string_inputs != NIL)
 			keep_strings(scorer, lane);
-		for (int i = 0; i < scorer->ninputs; i++)
-			lane->inputs[i] += lane->strides[i];
 		scorer->places[scorer->rows] = (Place){lane, lane->rows};
 		scorer->busy_lanes += lane->rows == 0;
-		lane->missing[lane->rows++] = state == TG_ROW_MISSING && !scorer->imputes;
+		tg_lane_accept(lane, state == TG_ROW_MISSING && !scorer->imputes);
 		scorer->full |= lane->rows == lane->capacity || scorer->busy_lanes == MAX_LANES;
 	}
 	scorer->full |= scorer->rows + 1 == scorer->max_rows;
@@ -349,7 +261,7 @@ int
 tg_scorer_add(TgScorer *scorer, const Datum *values, const bool *nulls)
 {
 	const TgType *types = tg_binding_begin(scorer->binding, values, nulls);
-	Lane *lane;
+	TgLane *lane;
 
 	Assert(!scorer->full);
 	if (types == NULL)
@@ -368,7 +280,7 @@ tg_scorer_packing(const TgScorer *scorer, const int *offsets)
 int
 tg_scorer_add_packed(TgScorer *scorer, const TgPacking *packing, const char *data)
 {
-	Lane *lane = scorer->lanes[0];
+	TgLane *lane = scorer->lanes[0];
 
 	Assert(scorer->nlanes == 1 && !scorer->full);
 	return accept_row(scorer, lane, tg_packing_write(packing, data, lane->inputs));
@@ -386,84 +298,13 @@ tg_scorer_run(TgScorer *scorer)
 	scorer->batches++;
 	for (int i = 0; i < scorer->nlanes; i++)
 	{
-		Lane *lane = scorer->lanes[i];
+		TgLane *lane = scorer->lanes[i];
 
 		if (lane->rows == 0)
 			continue;
-		tg_runner_run(lane->runner, lane->rows, lane->missing);
+		tg_lane_run(lane);
 		lane->last_used = scorer->batches;
-		scorer->model->calls++;
-		scorer->model->rows += lane->rows;
 	}
-}
-
-/* An output of known type stays where it is from run to run. */
-static void
-locate_numbers(const TgScorer *scorer, Lane *lane, int fetch)
-{
-	const TgType *type = tg_plan_output_type(lane->plan, fetch);
-	int place = tg_dtype_is_float(type->dtype) ? tg_answer_number_place(scorer->model, type) : -1;
-
-	if (place >= 0)
-		lane->numbers =
-			(Numbers){(const char *) tg_runner_output(lane->runner, fetch, 0).data +
-						  place * tg_dtype_size(type->dtype),
-					  tg_runner_output_stride(lane->runner, fetch), type->dtype == TG_FLOAT64};
-}
-
-/* The same for tensors, given one of the lane's answers. */
-static void
-locate_tensors(Lane *lane, int fetch, const void *answer)
-{
-	const TgType *type = tg_plan_output_type(lane->plan, fetch);
-	size_t header_bytes;
-
-	if (!tg_dtype_is_float(type->dtype) || VARSIZE(answer) > MAX_LOCATED_BYTES)
-		return;
-	header_bytes = VARSIZE(answer) - tg_type_bytes(type);
-	lane->tensors =
-		(Tensors){memcpy(MemoryContextAlloc(lane->context, header_bytes), answer, header_bytes),
-				  header_bytes, tg_runner_output(lane->runner, fetch, 0).data,
-				  tg_runner_output_stride(lane->runner, fetch), tg_type_bytes(type)};
-}
-
-static pg_noinline Datum
-located_tensor(const Tensors *tensors, int row)
-{
-	char *answer = palloc(tensors->header_bytes + tensors->bytes);
-
-	memcpy(answer, tensors->header, tensors->header_bytes);
-	memcpy(answer + tensors->header_bytes, tensors->first + row * tensors->stride, tensors->bytes);
-	return PointerGetDatum(answer);
-}
-
-static pg_noinline Datum
-make_answer(TgScorer *scorer, Place place, TgAnswerKind kind, bool *isnull)
-{
-	int fetch = scorer->fetch_of[kind];
-	TgTensor source;
-	Datum answer;
-
-	if (fetch < 0)
-		tg_answer_check(scorer->model, kind);
-	*isnull = place.lane == NULL || place.lane->missing[place.row];
-	if (*isnull)
-		return (Datum) 0;
-	if (kind == TG_ANSWER_NUMBER)
-		locate_numbers(scorer, place.lane, fetch);
-	source = tg_runner_output(place.lane->runner, fetch, place.row);
-	answer = tg_answer_make(scorer->model, kind, &source, isnull);
-	if (kind == TG_ANSWER_TENSOR)
-		locate_tensors(place.lane, fetch, DatumGetPointer(answer));
-	return answer;
-}
-
-static inline Datum
-located_number(const Numbers *numbers, int row)
-{
-	const void *number = numbers->first + row * numbers->stride;
-
-	return Float8GetDatum(numbers->is_double ? *(const double *) number : *(const float *) number);
 }
 
 Datum
@@ -472,43 +313,24 @@ tg_scorer_answer(TgScorer *scorer, int row, TgAnswerKind kind, bool *isnull)
 	Place place = scorer->places[row];
 
 	Assert(scorer->answers & TG_ANSWER_BIT(kind));
-	if (kind == TG_ANSWER_TENSOR && place.lane != NULL && place.lane->tensors.header != NULL)
-	{
-		*isnull = place.lane->missing[place.row];
-		return *isnull ? (Datum) 0 : located_tensor(&place.lane->tensors, place.row);
-	}
-	if (kind != TG_ANSWER_NUMBER || place.lane == NULL || place.lane->numbers.first == NULL)
-		return make_answer(scorer, place, kind, isnull);
-	*isnull = place.lane->missing[place.row];
-	return located_number(&place.lane->numbers, place.row);
+	if (!(scorer->offered & TG_ANSWER_BIT(kind)))
+		tg_answer_check(scorer->model, kind);
+	*isnull = place.lane == NULL;
+	return *isnull ? (Datum) 0 : tg_lane_answer(place.lane, place.row, kind, isnull);
 }
 
 bool
 tg_scorer_numbers(const TgScorer *scorer, NullableDatum *numbers)
 {
-	const Lane *lane = scorer->lanes[0];
-	Numbers located;
-
-	if (!FLOAT8PASSBYVAL || scorer->nlanes == 0 || lane->rows != scorer->rows ||
-		lane->numbers.first == NULL)
-		return false;
-	located = lane->numbers;
-	for (int row = 0, rows = lane->rows; row < rows; row++)
-		numbers[row] = (NullableDatum){located_number(&located, row), lane->missing[row]};
-	return true;
+	return scorer->nlanes > 0 && scorer->lanes[0]->rows == scorer->rows &&
+		   tg_lane_numbers(scorer->lanes[0], numbers);
 }
 
 void
 tg_scorer_clear(TgScorer *scorer)
 {
 	for (int i = 0; i < scorer->nlanes; i++)
-	{
-		Lane *lane = scorer->lanes[i];
-
-		for (int input = 0; input < scorer->ninputs; input++)
-			lane->inputs[input] -= lane->rows * lane->strides[input];
-		lane->rows = 0;
-	}
+		tg_lane_clear(scorer->lanes[i]);
 	if (scorer->strings != NULL)
 		MemoryContextReset(scorer->strings);
 	scorer->string_bytes = 0;

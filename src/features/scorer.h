@@ -12,18 +12,8 @@
 #ifndef TG_FEATURES_SCORER_H
 #define TG_FEATURES_SCORER_H
 
+#include "features/answer.h"
 #include "features/binding.h"
-
-typedef enum TgAnswerKind
-{
-	TG_ANSWER_NUMBER, /* predict: float8 */
-	TG_ANSWER_LABEL,  /* predict_label: text */
-	TG_ANSWER_PROBA,  /* predict_proba: float8[] */
-	TG_ANSWER_TENSOR  /* predict_tensor: tensor */
-} TgAnswerKind;
-
-#define TG_ANSWER_KINDS (TG_ANSWER_TENSOR + 1)
-#define TG_ANSWER_BIT(kind) (1 << (kind))
 
 typedef struct TgScorer TgScorer;
 
@@ -68,8 +58,5 @@ extern void tg_scorer_clear(TgScorer *scorer);
 /* All of the above for one row. */
 extern Datum tg_scorer_score(TgScorer *scorer, const Datum *values, const bool *nulls,
 							 TgAnswerKind kind, bool *isnull);
-
-/* Raises the error that tg_scorer_answer would, as far as that can be told without a row. */
-extern void tg_answer_check(TgLoadedModel *model, TgAnswerKind kind);
 
 #endif /* TG_FEATURES_SCORER_H */

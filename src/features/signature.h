@@ -38,6 +38,14 @@ typedef struct TgSignature
 	bool batched; /* the main output's first axis, where that is 1, is the batch */
 } TgSignature;
 
+/* How much of it a row has. */
+typedef enum TgRowState
+{
+	TG_ROW_COMPLETE,
+	TG_ROW_MISSING, /* some element is NaN */
+	TG_ROW_VOID		/* something is missing that cannot be fed: the answer is NULL */
+} TgRowState;
+
 extern const TgSignature *tg_signature_of(TgLoadedModel *model);
 
 /* The input's type when it is given a value of this shape. False if the value does not fit. */

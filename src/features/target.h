@@ -5,7 +5,7 @@
 #ifndef TG_FEATURES_TARGET_H
 #define TG_FEATURES_TARGET_H
 
-#include "features/binding.h"
+#include "features/signature.h"
 
 /* Elements of an input, and where they are to be written. */
 typedef struct TgTarget

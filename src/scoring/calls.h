@@ -7,7 +7,7 @@
 
 #include "nodes/primnodes.h"
 
-#include "features/scorer.h"
+#include "features/answer.h"
 
 /* False if the function is not one of them. */
 extern bool tg_call_kind(Oid function, TgAnswerKind *kind);

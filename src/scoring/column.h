@@ -9,6 +9,7 @@
 
 #include "executor/tuptable.h"
 
+#include "features/scorer.h"
 #include "scoring/attachment.h"
 #include "scoring/score_cast.h"
 

@@ -9,7 +9,7 @@
 
 #include "catalog/pg_attribute.h"
 
-#include "features/scorer.h"
+#include "features/answer.h"
 
 typedef struct TgScoreCast TgScoreCast;
 
