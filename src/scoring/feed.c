@@ -14,9 +14,9 @@
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
+#include "features/tuple.h"
 #include "scoring/feed.h"
 #include "scoring/site.h"
-#include "features/tuple.h"
 
 typedef enum Origin
 {
@@ -82,13 +82,32 @@ tg_feed_whole_row(const Expr *feature)
 	return IsA(var, Var) && var->varattno == 0 && var->vartype != RECORDOID ? var : NULL;
 }
 
+/* A view's ROW(...) can outlive a change to its type. The executor has the error for that. */
+static bool
+row_fits_type(const RowExpr *row)
+{
+	TupleDesc type;
+	bool fits;
+
+	if (row->row_typeid == RECORDOID)
+		return true;
+	type = lookup_rowtype_tupdesc(row->row_typeid, -1);
+	fits = list_length(row->args) <= type->natts;
+	for (int i = 0; fits && i < list_length(row->args); i++)
+		fits = TupleDescAttr(type, i)->attisdropped
+				   ? IsA(list_nth(row->args, i), Const)
+				   : TupleDescAttr(type, i)->atttypid == exprType(list_nth(row->args, i));
+	ReleaseTupleDesc(type);
+	return fits;
+}
+
 List *
 tg_feed_members(const Expr *feature)
 {
 	const ArrayExpr *array = (const ArrayExpr *) feature;
 	List *members = NIL;
 
-	if (IsA(feature, RowExpr))
+	if (IsA(feature, RowExpr) && row_fits_type((const RowExpr *) feature))
 		members = ((const RowExpr *) feature)->args;
 	else if (IsA(feature, ArrayExpr) && !array->multidims &&
 			 (array->element_typeid == FLOAT4OID || array->element_typeid == FLOAT8OID ||

@@ -28,17 +28,24 @@ static Node *
 refer_to_child(Node *node, void *context)
 {
 	Pushdown *pushdown = context;
-	bool outside = pushdown->per_input_row;
+	Aggref *aggregate;
 
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, Var) ||
 		(pushdown->per_input_row && IsA(node, FuncExpr) && list_member(pushdown->calls, node)))
 		return (Node *) tg_targetlist_add(&pushdown->targetlist, (Expr *) node, OUTER_VAR);
-	pushdown->per_input_row |= IsA(node, Aggref);
-	node = expression_tree_mutator(node, refer_to_child, context);
-	pushdown->per_input_row = outside;
-	return node;
+	if (!IsA(node, Aggref))
+		return expression_tree_mutator(node, refer_to_child, context);
+
+	/* Direct arguments are evaluated once for a group, even for one that has no row. */
+	aggregate = memcpy(palloc(sizeof(Aggref)), node, sizeof(Aggref));
+	aggregate->aggdirectargs = (List *) refer_to_child((Node *) aggregate->aggdirectargs, context);
+	pushdown->per_input_row = true;
+	aggregate->args = (List *) refer_to_child((Node *) aggregate->args, context);
+	aggregate->aggfilter = (Expr *) refer_to_child((Node *) aggregate->aggfilter, context);
+	pushdown->per_input_row = false;
+	return (Node *) aggregate;
 }
 
 static Node *

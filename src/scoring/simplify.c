@@ -42,7 +42,10 @@ is_never_null(const Node *from, int table)
 	return false;
 }
 
-/* An outer join or a grouping set can make a whole row NULL, which a row of NULLs is not. */
+/*
+ * An outer join or a grouping set can make a whole row NULL, which a row of NULLs is not. So can
+ * RETURNING, from PostgreSQL 18 on: a deleted row has no NEW.
+ */
 static bool
 is_joined_intact(const Query *query, int table)
 {
@@ -50,7 +53,9 @@ is_joined_intact(const Query *query, int table)
 	ListCell *cell;
 
 	if (query->jointree == NULL || query->groupingSets != NIL || query->onConflict != NULL ||
-		query->commandType == CMD_MERGE)
+		query->commandType == CMD_MERGE ||
+		(query->commandType == CMD_DELETE && query->returningList != NIL &&
+		 query->resultRelation == table))
 		return false;
 	foreach(cell, query->rtable)
 	{

@@ -123,6 +123,18 @@ END $$;
 SELECT * FROM runs($$SELECT predict('batch.m', t), predict_label('batch.m', t), predict_proba('batch.m', t)
                      FROM t WHERE predict('batch.m', t) BETWEEN 0.1 AND 0.9$$);
 
+-- Sharing a run does not spread a missing feature: the label needs only a, and the scores only b.
+-- Without our metadata the file reads as a converter's, which has such a pair of outputs.
+SELECT tgraph.save('batch.apart', tgraph.import(decode(replace(encode(tgraph.export(tgraph.define($$
+    input a: float32[n, 1]
+    input b: float32[n, 1]
+    output label = arg_max(concat(a, -a, axis = 1), axis = 1, keepdims = 0)
+    output scores = softmax(concat(b, -b, axis = 1))
+$$)), 'escape'), 'tgraph.', 'others.'), 'escape')));
+SELECT * FROM (SELECT a, b, predict_label('batch.apart', a, b) AS label, predict('batch.apart', a, b) AS p
+               FROM (SELECT nullif(id % 3, 0) * 2 - 3 AS a, nullif(id % 2, 1) AS b FROM numbers) s OFFSET 0) s
+GROUP BY 1, 2, 3, 4 ORDER BY 1, 2;
+
 -- Rows that differ in their model, or in their shape, are batched with their like.
 SELECT * FROM runs($$SELECT predict((ARRAY['batch.m', 'batch.sum'])[1 + id % 2], id, id) FROM numbers$$);
 SELECT tgraph.save('batch.total', tgraph.define(E'input x: float32[n, m]\noutput y = reduce_sum(x, axes = [1])'));
@@ -214,6 +226,16 @@ SET max_parallel_workers_per_gather = 0;
 -- An ARRAY that the node takes apart is still one feature.
 SELECT tgraph.save('batch.open', tgraph.define(E'input x: float32[n, m]\ninput w: float32[n, 1]\noutput y = x * w'));
 SELECT predict_tensor('batch.open', ARRAY[a, b]) FROM t;
+
+-- A ROW is not taken apart once its type has changed under it.
+CREATE TYPE pair AS (a float8, b int);
+CREATE VIEW stale AS SELECT predict('batch.m', ROW(a, b)::pair) FROM t;
+ALTER TYPE pair ALTER ATTRIBUTE b TYPE numeric;
+SELECT * FROM stale;
+
+-- An aggregate's direct argument is evaluated even where there is no row to take it from.
+SELECT percentile_cont(predict('batch.m', 0, 0)) WITHIN GROUP (ORDER BY predict('batch.m', 0, 0)) IS NULL AS empty
+FROM t WHERE b + 1 < 0;
 
 -- Memory does not grow with the rows, nor with the statements that a function runs.
 CREATE FUNCTION memory(anything float8) RETURNS numeric LANGUAGE sql
