@@ -16,6 +16,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "parser/parser.h"
@@ -59,6 +60,7 @@ typedef struct Rescore
 
 	bool is_last; /* this round is one transaction */
 	BufFile *list;
+	List *files; /* that the listed places are in */
 	Listed next;
 	int64 left; /* listed rows to go, next included */
 	int64 missed;
@@ -165,6 +167,15 @@ advance(Rescore *job)
 }
 
 static void
+note_file(Rescore *job, Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+
+	job->files = list_append_unique_oid(job->files, table->rd_rel->relfilenode);
+	table_close(table, NoLock);
+}
+
+static void
 list_row(Rescore *job, HeapTuple row, TupleDesc descriptor)
 {
 	Datum values[3];
@@ -178,8 +189,10 @@ list_row(Rescore *job, HeapTuple row, TupleDesc descriptor)
 	listed.place = *(ItemPointer) DatumGetPointer(values[2]);
 	if (bsearch(&listed.xmin, job->own, job->nown, sizeof(TransactionId), compare_transactions))
 		return;
+	if (job->left++ == 0 || listed.relid != job->next.relid)
+		note_file(job, listed.relid);
+	job->next = listed;
 	BufFileWrite(job->list, &listed, sizeof(listed));
-	job->left++;
 }
 
 static void
@@ -212,6 +225,7 @@ list_rows(Rescore *job)
 	uint64 count;
 
 	job->list = BufFileCreateTemp(true);
+	job->files = NIL;
 	job->left = 0;
 	do
 	{
@@ -225,6 +239,15 @@ list_rows(Rescore *job)
 	rewind_list(job);
 	job->left++;
 	advance(job);
+}
+
+/* After VACUUM FULL or CLUSTER, a place may hold another row that the same transaction wrote. */
+static BlockNumber
+listed_blocks(const Rescore *job, Relation table)
+{
+	return list_member_oid(job->files, table->rd_rel->relfilenode)
+			   ? RelationGetNumberOfBlocks(table)
+			   : 0;
 }
 
 /* Locks the next row's latest version, and leaves it in the slot. TM_Invisible if it has moved. */
@@ -282,7 +305,7 @@ score_chunk(Rescore *job, Relation table)
 	TgAttachment *attachment = find_attachment(job, table);
 	int32 attached = attached_version(table, attachment);
 	int max_rows = Min(Min(job->chunk_size, tg_batch_size), job->left);
-	BlockNumber blocks = RelationGetNumberOfBlocks(table);
+	BlockNumber blocks = listed_blocks(job, table);
 	TupleTableSlot *row = table_slot_create(table, NULL);
 	TgScoredColumn *column;
 	TgScoreWriter *writer;
@@ -392,6 +415,21 @@ do_round(Rescore *job)
 	PG_END_TRY();
 }
 
+/* They came after the attachment, and no more have its triggers than they have a parent's keys. */
+static void
+warn_of_children(Relation table, const char *column)
+{
+	List *children = table->rd_rel->relkind == RELKIND_RELATION
+						 ? find_inheritance_children(RelationGetRelid(table), NoLock)
+						 : NIL;
+
+	if (children != NIL)
+		ereport(WARNING,
+				errmsg("rows of the tables that inherit from \"%s\" are left out",
+					   RelationGetRelationName(table)),
+				errhint("Attach and rescore column \"%s\" in each of them.", column));
+}
+
 void
 tg_rescore_column(Oid relid, const char *column, const Jsonb *options, bool atomic)
 {
@@ -411,6 +449,7 @@ tg_rescore_column(Oid relid, const char *column, const Jsonb *options, bool atom
 	job->number = attachment->number;
 	job->model = tg_model_name_text(&attachment->model);
 	job->version = attached_version(table, attachment);
+	warn_of_children(table, column);
 	table_close(table, NoLock);
 
 	if (atomic)
@@ -425,6 +464,10 @@ tg_rescore_column(Oid relid, const char *column, const Jsonb *options, bool atom
 		do_round(job);
 	}
 	PopActiveSnapshot();
+
+	/* What the caller does next gets the default isolation level back. */
+	if (!atomic)
+		SPI_commit();
 	if (tg_progress_interval >= 0)
 		ereport(NOTICE, errmsg_plural("rescored %lld row with version %d",
 									  "rescored %lld rows with version %d", job->scored,

@@ -24,6 +24,7 @@ session r
 setup { SET client_min_messages = warning; }
 step rescore { CALL tgraph.rescore('t', 'score', jsonb_build_object('chunk_size', 3)); }
 step rescore_plain { CALL tgraph.rescore('t', 'plain', jsonb_build_object('chunk_size', 3)); }
+step rescore_some { CALL tgraph.rescore('t', 'plain', jsonb_build_object('chunk_size', 1, 'where', 'id IN (2, 3)')); }
 step show { SELECT * FROM t ORDER BY id; }
 
 session w
@@ -31,11 +32,13 @@ step begin { BEGIN; }
 step change_2 { UPDATE t SET x = 20 WHERE id = 2; }
 step note_2 { UPDATE t SET note = 'w' WHERE id = 2; }
 step note_1 { UPDATE t SET note = 'w' WHERE id = 1; }
+step lock_2 { SELECT id FROM t WHERE id = 2 FOR UPDATE; }
 step delete_2 { DELETE FROM t WHERE id = 2; }
 step commit { COMMIT; }
 
 session o
 step note_6 { UPDATE t SET note = 'o' WHERE id = 6; }
+step rewrite { VACUUM FULL t; }
 step deploy { SELECT tgraph.deploy('m', 2); }
 step change_5 { UPDATE t SET x = 50 WHERE id = 5; }
 
@@ -49,3 +52,6 @@ permutation begin note_2 rescore_plain note_6 commit show
 
 # It keeps to its version, and leaves alone a row that a newer one has scored.
 permutation begin note_2 rescore deploy change_5 commit show
+
+# A rewrite between two chunks puts other rows at the places that were listed.
+permutation begin lock_2 rescore_some rewrite(rescore_some) commit show
