@@ -12,6 +12,7 @@
 #include "catalog/lookup.h"
 #include "catalog/table.h"
 #include "catalog/versions.h"
+#include "scoring/attach.h"
 #include "scoring/attachment.h"
 
 static void
@@ -61,13 +62,17 @@ Datum
 tg_save(PG_FUNCTION_ARGS)
 {
 	TgModelName name = name_argument(fcinfo, false);
+	int32 version;
 
 	if (PG_ARGISNULL(1))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("cannot save NULL as model \"%s\"", tg_model_name_base(&name)),
 				errhint("Training gives NULL when it has no rows with a target."));
 	require_argument(fcinfo, 2, "deploy");
-	PG_RETURN_INT32(tg_versions_save(&name, PG_GETARG_DATUM(1), PG_GETARG_BOOL(2)));
+	version = tg_versions_save(&name, PG_GETARG_DATUM(1), PG_GETARG_BOOL(2));
+	if (PG_GETARG_BOOL(2))
+		tg_attach_check_live(&name);
+	PG_RETURN_INT32(version);
 }
 
 PG_FUNCTION_INFO_V1(tg_deploy);
@@ -78,6 +83,7 @@ tg_deploy(PG_FUNCTION_ARGS)
 
 	name.version = version_argument(fcinfo);
 	tg_versions_deploy(&name);
+	tg_attach_check_live(&name);
 	PG_RETURN_VOID();
 }
 

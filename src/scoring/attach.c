@@ -2,15 +2,17 @@
  * attach.c
  *	  Creating and dropping the triggers of an attachment, and refusing what they cannot keep right.
  *
- * Memory is SPI's.
+ * Memory is SPI's, or the caller's for a check on its own.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/partition.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
@@ -20,6 +22,7 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -30,7 +33,6 @@
 #include "scoring/attach.h"
 #include "scoring/column.h"
 #include "scoring/owner_query.h"
-#include "scoring/trigger.h"
 
 /* Triggers fire in the order of their names: ours after all others, and in the order attached. */
 #define TRIGGER_PREFIX "~tgraph_"
@@ -102,6 +104,23 @@ refuse(Relation table, const char *detail, const char *hint)
 			errdetail_internal("%s", detail), hint != NULL ? errhint("%s", hint) : 0);
 }
 
+List *
+tg_attach_key(Relation table)
+{
+	Oid constraint;
+	Bitmapset *members = get_primary_key_attnos(RelationGetRelid(table), true, &constraint);
+	List *key = NIL;
+
+	for (int member = -1; (member = bms_next_member(members, member)) >= 0;)
+		key = lappend_int(key, member + FirstLowInvalidHeapAttributeNumber);
+	if (key == NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("mode \"statement\" needs a primary key, and table \"%s\" has none",
+					   RelationGetRelationName(table)),
+				errhint("Add one, or use mode \"row\"."));
+	return key;
+}
+
 static void
 check_table(Relation table, TgMode mode, const List *family)
 {
@@ -116,7 +135,7 @@ check_table(Relation table, TgMode mode, const List *family)
 			   "Mode \"statement\" sees only statements that name the table, and its rows can be "
 			   "written through a parent or a partition.",
 			   "Use mode \"row\".");
-	tg_trigger_key(table);
+	tg_attach_key(table);
 }
 
 static bool
@@ -218,32 +237,96 @@ check_family(Relation table, TgAttachment *attachment)
 	}
 }
 
-/* Checks the model against the columns, and records the features that it finds by name. */
+/* A later version may read other columns than those that the attachment has recorded. */
 static void
-check_model(Relation table, TgAttachment *attachment)
+check_order(Relation table, const TgScoredColumn *column)
 {
-	TgScoredColumn *column;
-	TgColumnScope scope;
+	List *others = tg_attachment_list(RelationGetRelid(table));
 	ListCell *cell;
 
-	tg_column_enter(&scope, table, attachment);
-	column = tg_column_bind(table, attachment, 1);
-	tg_score_cast_check(column->score_cast, tg_scorer_model(column->scorer));
-	tg_column_leave(&scope);
-	if (attachment->features == NIL)
+	foreach(cell, others)
 	{
-		attachment->features = column->features;
-		foreach(cell, column->features)
-			attachment->names =
-				lappend(attachment->names, get_attname(attachment->relid, lfirst_int(cell), false));
+		const TgAttachment *other = lfirst(cell);
+
+		if (other->number > column->attachment->number &&
+			list_member_int(column->features, other->score))
+			refuse(table,
+				   psprintf("The model reads column \"%s\", which is scored later.",
+							get_attname(other->relid, other->score, false)),
+				   "Detach the column that follows the model, and attach it again after that one.");
 	}
 }
 
-/* drop_model must see the triggers, or else be done before they are checked. */
-static void
-hold_version(const TgModelName *model)
+/*
+ * Checks the model, as it now is, against the columns, and returns those that it reads. A domain's
+ * checks are its owner's code, so they do not run as whoever happens to deploy.
+ */
+static List *
+check_model(Relation table, const TgAttachment *attachment)
 {
-	Oid relid = model->version != TG_LIVE_VERSION ? tg_table_find(model) : InvalidOid;
+	int settings = NewGUCNestLevel();
+	TgScoredColumn *column;
+	TgColumnScope scope;
+	int security;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(table->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
+	PushActiveSnapshot(GetLatestSnapshot());
+	tg_column_enter(&scope, table, attachment);
+	column = tg_column_bind(table, attachment, 1);
+	tg_score_cast_check(column->score_cast, tg_scorer_model(column->scorer));
+	if (column->version_cast != NULL)
+		tg_column_version(column);
+	check_order(table, column);
+	tg_column_leave(&scope);
+	PopActiveSnapshot();
+	AtEOXact_GUC(false, settings);
+	SetUserIdAndSecContext(user, security);
+	return column->features;
+}
+
+static void
+explain_check(void *argument)
+{
+	errcontext(
+		"checking that the version to deploy fits the columns that the model is attached to");
+}
+
+void
+tg_attach_check_live(const TgModelName *model)
+{
+	List *users = tg_attachment_users(model, tg_table_find(model));
+	ErrorContextCallback context = {error_context_stack, explain_check};
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	error_context_stack = &context;
+	foreach(cell, users)
+	{
+		const TgAttachment *listed = lfirst(cell);
+		const TgAttachment *attachment;
+		Relation table;
+
+		if (listed->model.version != TG_LIVE_VERSION || listed->inherited ||
+			(table = try_relation_open(listed->relid, AccessShareLock)) == NULL)
+			continue;
+
+		/* It may have been detached while we waited for the lock. */
+		attachment = tg_attachment_by_number(table, listed->number);
+		if (attachment != NULL &&
+			strcmp(tg_model_name_text(&attachment->model), tg_model_name_base(model)) == 0)
+			check_model(table, attachment);
+		relation_close(table, AccessShareLock);
+	}
+	error_context_stack = context.previous;
+}
+
+/* A deploy or a drop must see the triggers, or else be done before they are checked. */
+static void
+hold_model(const TgModelName *model)
+{
+	Oid relid = tg_table_find(model);
 
 	if (OidIsValid(relid))
 		LockRelationOid(relid, RowExclusiveLock);
@@ -307,14 +390,21 @@ tg_attach_column(Oid relid, const char *column, const char *model, const Jsonb *
 {
 	Relation table = tg_attach_open_table(relid, ShareRowExclusiveLock);
 	TgAttachment attachment;
+	List *features;
+	ListCell *cell;
 
 	SPI_connect();
 	attachment = read_options(table, column, model, options);
 	check_family(table, &attachment);
-	hold_version(&attachment.model);
-	PushActiveSnapshot(GetTransactionSnapshot());
-	check_model(table, &attachment);
-	PopActiveSnapshot();
+	hold_model(&attachment.model);
+	features = check_model(table, &attachment);
+	if (attachment.features == NIL)
+		foreach(cell, features)
+		{
+			attachment.features = lappend_int(attachment.features, lfirst_int(cell));
+			attachment.names =
+				lappend(attachment.names, get_attname(relid, lfirst_int(cell), false));
+		}
 	relation_close(table, NoLock);
 	create_triggers(&attachment);
 	SPI_finish();

@@ -255,7 +255,7 @@ tg_attachment_written_columns(Oid relid)
 	return columns;
 }
 
-/* A role that may not read a model must not be able to keep it from being dropped. */
+/* A role that may not read a model must not be able to keep it from being dropped or deployed. */
 static bool
 owner_may_read(Oid relid, Oid model_table)
 {
@@ -269,20 +269,36 @@ owner_may_read(Oid relid, Oid model_table)
 	return pg_class_aclcheck(model_table, owner, ACL_SELECT) == ACLCHECK_OK;
 }
 
-void
-tg_attachment_check_unused(const TgModelName *model, Oid table)
+List *
+tg_attachment_users(const TgModelName *model, Oid table)
 {
 	List *attachments = tg_attachment_list(InvalidOid);
+	List *users = NIL;
 	ListCell *cell;
 
 	foreach(cell, attachments)
 	{
-		const TgAttachment *attachment = lfirst(cell);
+		TgAttachment *attachment = lfirst(cell);
 
 		if (strcmp(attachment->model.schema, model->schema) == 0 &&
 			strcmp(attachment->model.table, model->table) == 0 &&
-			(model->version == TG_LIVE_VERSION || model->version == attachment->model.version) &&
 			owner_may_read(attachment->relid, table))
+			users = lappend(users, attachment);
+	}
+	return users;
+}
+
+void
+tg_attachment_check_unused(const TgModelName *model, Oid table)
+{
+	List *users = tg_attachment_users(model, table);
+	ListCell *cell;
+
+	foreach(cell, users)
+	{
+		const TgAttachment *attachment = lfirst(cell);
+
+		if (model->version == TG_LIVE_VERSION || model->version == attachment->model.version)
 			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					errmsg("cannot drop model \"%s\" because a trigger uses it",
 						   tg_model_name_text(model)),

@@ -76,6 +76,9 @@ extern char *tg_attachment_arguments_sql(const TgAttachment *attachment);
 /* The attribute numbers of a table's score and version columns. */
 extern Bitmapset *tg_attachment_written_columns(Oid relid);
 
+/* The attachments to any version of the model in table, whose owners may read it. */
+extern List *tg_attachment_users(const TgModelName *model, Oid table);
+
 /* Raises an error if a trigger uses this version of the model in table, or without one, any. */
 extern void tg_attachment_check_unused(const TgModelName *model, Oid table);
 

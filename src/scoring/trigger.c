@@ -9,7 +9,6 @@
 
 #include "access/htup_details.h"
 #include "access/tableam.h"
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
@@ -162,23 +161,6 @@ fire_for_row(Firing *firing, const TriggerData *event, MemoryContext statement)
 	return event->tg_newtuple;
 }
 
-List *
-tg_trigger_key(Relation table)
-{
-	Oid constraint;
-	Bitmapset *members = get_primary_key_attnos(RelationGetRelid(table), true, &constraint);
-	List *key = NIL;
-
-	for (int member = -1; (member = bms_next_member(members, member)) >= 0;)
-		key = lappend_int(key, member + FirstLowInvalidHeapAttributeNumber);
-	if (key == NIL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("mode \"statement\" needs a primary key, and table \"%s\" has none",
-					   RelationGetRelationName(table)),
-				errhint("Add one, or use mode \"row\"."));
-	return key;
-}
-
 /* Other triggers read the same transition table, each through a pointer of its own. */
 static TupleTableSlot *
 start_reading(Tuplestorestate *rows, Relation table)
@@ -328,7 +310,7 @@ fire_for_statement(Firing firing, const TriggerData *event)
 	work = AllocSetContextCreate(CurrentMemoryContext, "tgraph trigger", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(work);
 	firing.column = tg_column_bind(table, firing.attachment, max_rows);
-	key = tg_trigger_key(table);
+	key = tg_attach_key(table);
 	keys = (TgGivenRows){tuplestore_begin_heap(false, false, work_mem), describe_key(table, key)};
 	collect_keys(&firing, event, key, &keys);
 	if (keys.estimate > 0)

@@ -13,7 +13,4 @@ extern HeapTuple tg_trigger_fire(TriggerData *event, FmgrInfo *function);
 /* The row that a trigger which changes nothing returns. */
 extern HeapTuple tg_trigger_unchanged(const TriggerData *event);
 
-/* The attribute numbers of the primary key. Raises an error if there is none. */
-extern List *tg_trigger_key(Relation table);
-
 #endif /* TG_SCORING_TRIGGER_H */

@@ -27,6 +27,7 @@ step a_save { SELECT tgraph.save('m', plus(10)); }
 step a_save_fresh { SELECT tgraph.save('fresh', plus(10)); }
 step a_deploy { SELECT tgraph.deploy('m', 1); }
 step a_attach { SELECT tgraph.attach('t', 'score', 'm@1'); }
+step a_attach_live { SELECT tgraph.attach('t', 'score', 'm'); }
 step a_end { COMMIT; }
 
 session b
@@ -34,6 +35,7 @@ step b_begin { BEGIN; }
 step b_hold { SELECT pg_advisory_xact_lock(1); }
 step b_save { SELECT tgraph.save('m', plus(20)); }
 step b_save_fresh { SELECT tgraph.save('fresh', plus(20)); }
+step b_save_unfit { SELECT tgraph.save('m', tgraph.define(E'input z: float32[n]\noutput y = -z')); }
 step b_drop_first { SELECT tgraph.drop_model('m', 1); }
 step b_drop { SELECT tgraph.drop_model('m'); }
 step b_commit { COMMIT; }
@@ -63,3 +65,7 @@ permutation a_repeatable b_drop_first a_deploy a_end
 # Dropping waits for readers, and for an attachment that it must then respect.
 permutation a_committed a_ask b_drop a_ask a_end a_ask
 permutation a_committed a_attach b_drop_first a_end
+
+# An attachment and a version that does not fit it: whichever comes second is refused.
+permutation a_committed a_attach_live b_save_unfit a_end
+permutation a_repeatable b_begin b_save_unfit a_attach_live b_commit a_end

@@ -100,19 +100,44 @@ SELECT count(*) FROM pg_trigger WHERE tgrelid = '"T; --"'::regclass;
 DROP TABLE "T; --";
 \set VERBOSITY default
 
--- A later version may read other columns. An error names the table, the column and the model.
+-- A later version may read other columns.
 CREATE TABLE t (a int, b int, c int, score real);
 SELECT tgraph.save('grows', linear(2)), tgraph.attach('t', 'score', 'grows');
 SELECT tgraph.save('grows', tgraph.define(E'input c: float32[n]\noutput y = -c'));
 INSERT INTO t VALUES (1, 2, 3) RETURNING score;
 UPDATE t SET c = 4 RETURNING score;
+
+-- One that does not fit cannot go live, unless the column is pinned to another.
 SELECT tgraph.save('grows', tgraph.define(E'input d: float32[n]\noutput y = -d'));
 \set VERBOSITY terse
+SELECT tgraph.save('grows', tgraph.define(E'input a: float32[n, 1]\noutput y = concat(a, a, axis = 1)'), false);
+SELECT tgraph.deploy('grows', 3);
+INSERT INTO t VALUES (1, 2, 5) RETURNING score;
+ALTER TABLE t ADD later real;
+SELECT tgraph.attach('t', 'later', 'line');
+SELECT tgraph.save('grows', tgraph.define(E'input later: float32[n]\noutput y = -later'));
+BEGIN;
+SELECT tgraph.detach('t', 'score'), tgraph.attach('t', 'score', 'grows@1'), tgraph.deploy('grows', 3);
+ROLLBACK;
+
+-- The check runs a domain's code as the table's owner, not as whoever deploys.
+BEGIN;
+CREATE ROLE regress_tgraph_owner;
+GRANT SELECT ON tgraph_models.grows TO regress_tgraph_owner;
+CREATE DOMAIN watched AS int CHECK (current_user = 'regress_tgraph_owner' AND VALUE < 3);
+CREATE TABLE owned (a int, b int, c int, score real, v watched);
+ALTER TABLE owned OWNER TO regress_tgraph_owner;
+SELECT tgraph.attach('owned', 'score', 'grows', '{"version_column": "v"}'), tgraph.deploy('grows', 1);
+SELECT tgraph.save('grows', linear(2));
+ROLLBACK;
+
+-- An error names the table, the column and the model.
+ALTER TABLE t DROP c;
 DO $$
 DECLARE
     context text;
 BEGIN
-    INSERT INTO t VALUES (1, 2, 3);
+    INSERT INTO t VALUES (1, 2);
 EXCEPTION WHEN undefined_column THEN
     GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
     RAISE NOTICE '%', split_part(context, E'\n', 1);
@@ -245,6 +270,16 @@ INSERT INTO t VALUES (3, 1, 1);
 DROP TABLE t, p;
 DROP FUNCTION renumber;
 
+-- A child that comes later has no triggers until it is attached itself, and rescore says so.
+CREATE TABLE t (a int, b int, score float8);
+SELECT tgraph.attach('t', 'score', 'line');
+CREATE TABLE child () INHERITS (t);
+CALL tgraph.rescore('t', 'score');
+SELECT tgraph.attach('child', 'score', 'line');
+INSERT INTO child VALUES (1, 1);
+UPDATE t SET a = 2 RETURNING score;
+DROP TABLE t, child;
+
 -- Triggers that are written by hand.
 CREATE TABLE t (a int, b int, score float8);
 CREATE TRIGGER h1 BEFORE UPDATE OF score ON t EXECUTE FUNCTION tgraph.hold_columns(1);
@@ -313,7 +348,11 @@ CALL tgraph.rescore('t', 'score', '{"chunk_size": 300}');
 SELECT count(*) FILTER (WHERE score = 3 * a + b AND v = 2) FROM t;
 ROLLBACK;
 SET default_transaction_isolation = serializable;
-DO $$ BEGIN CALL tgraph.rescore('t', 'score', '{"chunk_size": 300}'); END $$;
+DO $$
+BEGIN
+    CALL tgraph.rescore('t', 'score', '{"chunk_size": 300}');
+    RAISE NOTICE '%', current_setting('transaction_isolation');
+END $$;
 RESET default_transaction_isolation;
 SELECT count(*) FILTER (WHERE score = 3 * a + b AND v = 2), count(DISTINCT xmin::text) FROM t;
 \set VERBOSITY sqlstate
