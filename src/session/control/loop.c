@@ -5,6 +5,9 @@
  * Its inputs are a count and a condition, each optional, then the states and the captures. The body
  * takes the iteration's number in the count's place. It gives the next condition, the next states,
  * and values that are stacked, one from each iteration, into the loop's last outputs.
+ *
+ * The body's condition ends even a loop that is given none. The specification has it ignored then,
+ * but ONNX Runtime obeys it, and that is how ONNX Script writes a "for" with a "break".
  */
 #include "postgres.h"
 
@@ -22,14 +25,12 @@ typedef struct Loop
 	const TgGraph *body;
 	int nstates;
 	int nstacks;
-	bool has_condition; /* without one, the body's is ignored */
 } Loop;
 
 static Loop
 describe_loop(const TgNode *node)
 {
-	Loop loop = {.nstates = node->ninputs - node->ncaptures - 2,
-				 .has_condition = node->inputs[1] != NULL};
+	Loop loop = {.nstates = node->ninputs - node->ncaptures - 2};
 
 	loop.nstacks = node->noutputs - loop.nstates;
 	if (loop.nstacks < 0)
@@ -46,9 +47,9 @@ iteration_limit(const TgNode *node, const TgTensor *count)
 }
 
 static bool
-goes_on(const TgNode *node, const Loop *loop, const TgTensor *condition)
+goes_on(const TgNode *node, const TgTensor *condition)
 {
-	return !loop->has_condition || tg_subgraph_scalar(node, condition, TG_BOOL, "condition") != 0;
+	return tg_subgraph_scalar(node, condition, TG_BOOL, "condition") != 0;
 }
 
 static TgValue *
@@ -77,17 +78,16 @@ unroll_loop(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	if (inputs[0] != NULL && inputs[0]->known.data == NULL)
 		return false;
 	limit = iteration_limit(node, inputs[0] ? &inputs[0]->known : NULL);
-	if (!loop.has_condition)
+	if (inputs[1] == NULL)
 		inputs[1] = tg_builder_scalar(builder, TG_BOOL, true);
 
 	for (int64 number = 0; number < limit; number++)
 	{
 		TgValue **results;
 
-		if ((loop.has_condition && inputs[1]->known.data == NULL) ||
-			list_length(builder->graph->values) > max_values)
+		if (inputs[1]->known.data == NULL || list_length(builder->graph->values) > max_values)
 			return false;
-		if (!goes_on(node, &loop, &inputs[1]->known))
+		if (!goes_on(node, &inputs[1]->known))
 			break;
 		inputs[0] = tg_builder_scalar(builder, TG_INT64, (double) number);
 		results = tg_builder_inline(builder, loop.body, inputs);
@@ -184,13 +184,13 @@ infer_loop(TgCall *call)
 	results = palloc0(sizeof(TgTensor) * call->noutputs);
 	inputs = palloc(sizeof(TgTensor) * call->ninputs);
 	inputs[0] = (TgTensor){TG_SCALAR_TYPE(TG_INT64), &number};
-	inputs[1] = loop.has_condition ? *call->in[1] : (TgTensor){TG_SCALAR_TYPE(TG_BOOL), &always};
+	inputs[1] = call->in[1] ? *call->in[1] : (TgTensor){TG_SCALAR_TYPE(TG_BOOL), &always};
 	for (int i = 2; i < call->ninputs; i++)
 		inputs[i] = *call->in[i];
 	for (int i = 0; i < 2; i++)
 		turns[i] = AllocSetContextCreate(outer, "tgraph loop", ALLOCSET_DEFAULT_SIZES);
 
-	for (; number < limit && goes_on(node, &loop, &inputs[1]); number++)
+	for (; number < limit && goes_on(node, &inputs[1]); number++)
 	{
 		const TgTensor *outputs;
 
