@@ -73,7 +73,7 @@ node_in_row(const TgRunner *runner, const TgNode *node, const Row *row)
 	return copy;
 }
 
-static void
+static const TgTensor *
 run_node(const TgRunner *runner, const TgNode *node, void **memo, const Row *row)
 {
 	const TgPlan *plan = runner->plan;
@@ -86,6 +86,7 @@ run_node(const TgRunner *runner, const TgNode *node, void **memo, const Row *row
 		tg_call_evaluate(call, outputs);
 	else
 		tg_builder_evaluate(node, call->in, outputs);
+	return outputs;
 }
 
 /* Each value is checked as it is made. This checks all that the run holds together. */
@@ -114,7 +115,7 @@ add_row(Wave *wave, int number)
 {
 	const TgRunner *runner = wave->runner;
 	const TgPlan *plan = runner->plan;
-	Row *row = &wave->rows[wave->nrows++];
+	Row *row = &wave->rows[wave->nrows];
 	ListCell *cell;
 
 	row->number = number;
@@ -123,10 +124,19 @@ add_row(Wave *wave, int number)
 	row->frontier = row->values + plan->ndynamic_values;
 	foreach(cell, plan->dynamic_nodes)
 	{
+		const TgNode *node = lfirst(cell);
+		const TgTensor *outputs;
+
 		CHECK_FOR_INTERRUPTS();
-		run_node(runner, lfirst(cell), &runner->dynamic->memos[foreach_current_index(cell)], row);
+		outputs = run_node(runner, node, &runner->dynamic->memos[foreach_current_index(cell)], row);
 		check_memory(runner);
+		if (wave->lost != NULL && tg_missing_tokens(node, outputs))
+		{
+			wave->lost[number] = true;
+			return;
+		}
 	}
+	wave->nrows++;
 	foreach(cell, plan->frontier)
 		row->frontier[foreach_current_index(cell)] = value_in_row(runner, lfirst(cell), row);
 	foreach(cell, plan->graph->outputs)
@@ -175,7 +185,7 @@ run_batch(const Wave *wave, TgRunner *rest, const Row *rows, int count)
 	}
 	for (int r = 0; wave->missing != NULL && r < count; r++)
 		missing[r] = wave->missing[rows[r].number];
-	tg_runner_run(rest, count, missing);
+	tg_runner_run(rest, count, wave->missing ? missing : NULL);
 
 	for (int r = 0; r < count; r++)
 	{

@@ -5,11 +5,14 @@
  * A missing feature enters as NaN. Some ops pass it on or have a rule for it; any other might turn
  * it into an ordinary number, as a comparison would. So a row that has a missing feature is lost
  * if a NaN reaches such an op, or a fetch. Rows without one are never looked at.
+ *
+ * A text without tokens counts as missing too.
  */
 #include "postgres.h"
 
 #include "kernels/nan.h"
 #include "ops/call.h"
+#include "session/pass.h"
 #include "session/plan.h"
 
 static bool
@@ -50,6 +53,14 @@ bool
 tg_missing_in(const TgTensor *tensor)
 {
 	return tg_has_nan(tensor->type.dtype, tensor->data, tg_type_count(&tensor->type));
+}
+
+/* GPT-2's makes none of the empty text, and no transformer runs on none. */
+bool
+tg_missing_tokens(const TgNode *node, const TgTensor *outputs)
+{
+	return tg_type_count(&outputs[0].type) == 0 &&
+		   (tg_node_is(node, "BytePairTokenizer") || tg_node_is(node, "WordPieceTokenizer"));
 }
 
 void

@@ -116,6 +116,9 @@ extern void tg_missing_check_node(const TgRunner *runner, const TgNode *node, in
 extern bool tg_missing_replace_lost(const TgRun *run, const bool *lost);
 extern bool tg_missing_in(const TgTensor *tensor);
 
+/* Whether the node is a tokenizer that gave no token at all. */
+extern bool tg_missing_tokens(const TgNode *node, const TgTensor *outputs);
+
 /* dynamic.c: runs the dynamic nodes and the rest, after the steps. missing and lost may be NULL. */
 extern void tg_dynamic_run(TgRunner *runner, int rows, const bool *missing, bool *lost);
 extern TgTensor tg_dynamic_output(const TgRunner *runner, int fetch, int row);

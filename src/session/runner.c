@@ -250,7 +250,12 @@ tg_runner_run(TgRunner *runner, int rows, bool *missing)
 		fence_work(runner, false);
 	}
 	if (plan->dynamic_nodes != NIL)
-		tg_dynamic_run(runner, rows, lost ? missing : NULL, lost);
+	{
+		/* Here a row can be lost that had nothing missing. */
+		if (missing != NULL && lost == NULL)
+			lost = palloc0(rows);
+		tg_dynamic_run(runner, rows, missing, lost);
+	}
 
 	if (lost != NULL)
 	{

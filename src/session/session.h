@@ -63,7 +63,7 @@ extern void tg_runner_borrow(TgRunner *runner, int feed, const void *data);
 
 /*
  * missing may be NULL. Otherwise it says which rows have NaN for a missing feature, and comes back
- * set for just those where one reached an output, or an op with no rule for it.
+ * set for just those where one reached an output or an op with no rule for it, or that lack tokens.
  */
 extern void tg_runner_run(TgRunner *runner, int rows, bool *missing);
 

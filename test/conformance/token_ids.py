@@ -49,7 +49,8 @@ def mismatches(file: dict[str, Any], rows: list[list[str]], limit: int) -> list[
     wrong = []
     for texts, (found,) in zip(rows, ours, strict=True):
         expected = reference.encode(*texts)
-        if found != expected.ids + expected.type_ids:
+        # A text without tokens gives NULL.
+        if found != (expected.ids + expected.type_ids or None):
             wrong.append(texts)
     return wrong
 

@@ -92,6 +92,14 @@ SELECT predict(with_tokenizer(tgraph.export(tgraph.define(E'input x: float32[n, 
 -- A NULL in an array is no more an empty text than a NULL alone is.
 SELECT predict_tensor('word_pieces', ARRAY['']) IS NULL AS empty, predict_tensor('word_pieces', ARRAY[NULL::text]) IS NULL AS missing;
 
+-- Without special tokens, as in GPT-2, the empty text has no token, and so no answer.
+CREATE TEMP TABLE bare AS
+SELECT with_tokenizer(encoder, jsonb_set(word_pieces, '{post_processor}', 'null'), '{"pooling": "cls"}') AS encoder,
+       with_tokenizer(echo, jsonb_set(byte_pairs, '{post_processor}', '{"type": "ByteLevel"}')) AS echo FROM parts;
+SELECT body, tgraph.shape(predict_tensor((SELECT encoder FROM bare), body)) AS word_pieces,
+       tgraph.shape(predict_tensor((SELECT echo FROM bare), body)) AS byte_pairs
+FROM unnest('{the,""," ",dog}'::text[]) body;
+
 -- Refusals.
 SELECT predict('mood', 'a'::text, 'b'::text, 'c'::text);
 SELECT with_tokenizer(echo, jsonb_set(word_pieces, '{model,type}', '"Unigram"')) FROM parts;
