@@ -75,5 +75,7 @@ FROM (VALUES
 	('Tokenizer', '{"tokenexp": "x(a?b|c*[b-d])"}', 'string:["xb"]'),
 	('Tokenizer', '{"tokenexp": "\\w+|[^\\w\\s]+(?:!|-{1,2})?"}', 'string:["don''t"]'),
 	('Tokenizer', jsonb_build_object('tokenexp', repeat('\b', 99))::text, 'string:["a"]'),
+	('RegexFullMatch', '{"pattern": "a)|(b"}', 'string:"a"'),
+	('RegexFullMatch', '{"pattern": "\\p{Lx}[a]"}', 'string:"a"'),
 	('RegexFullMatch', '{"pattern": "(a)\\1"}', 'string:"aa"')
 ) cases (op, attributes, inputs);

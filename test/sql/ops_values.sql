@@ -126,6 +126,7 @@ FROM (VALUES
 	('StringConcat', '{}', 'string:["a",""]; string:"é"', 'string:["aé","é"]'),
 	('StringSplit', '{}', 'string:[" a  b ",""]', 'string:[["a","b"],["",""]]; int64:[2,0]'),
 	('StringSplit', '{"delimiter": "--", "maxsplit": 2}', 'string:"a----b--c"', 'string:["a","","b--c"]; int64:3'),
+	('RegexFullMatch', '{"pattern": "\\pC"}', 'string:["\u000b","\u0378"]', 'bool:[true,false]'),
 	('RegexFullMatch', '{"pattern": "a|[0-9]*"}', 'string:["a","a1","","12"]', 'bool:[true,false,true,true]')
 ) given (op, attributes, inputs, expected);
 

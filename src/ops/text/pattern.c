@@ -12,12 +12,17 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "graph/spelling.h"
 #include "ops/text/pattern_internal.h"
 
 #define MAX_PATTERN_BYTES 4096
 
 /* A \w takes 16 kB and a \b four times that, and the engine compiles a few megabytes a second. */
 #define MAX_TRANSLATION_BYTES (1024 * 1024)
+
+/* RE2's, in which an unassigned character has none. */
+#define CATEGORIES                                                                                 \
+	"C Cc Cf Co Cs L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po Ps S Sc Sk Sm So Z Zl Zp Zs"
 
 /* Each general category but those of surrogates and private use has a character below this. */
 #define EVERY_CATEGORY_BELOW 0x2200
@@ -109,8 +114,7 @@ take_category(Parser *parser, Part *part)
 	part->category[0] = (char) take_character(parser);
 	if (braced && peek(parser, 0) != '}')
 		part->category[1] = (char) take_character(parser);
-	if (part->category[0] == '\0' || strchr("CLMNPSZ", part->category[0]) == NULL ||
-		(braced && !take(parser, "}")))
+	if (!tg_spelling_has(CATEGORIES, part->category) || (braced && !take(parser, "}")))
 		refuse(parser);
 }
 
@@ -308,6 +312,7 @@ static text *
 translate_pattern(Parser *parser)
 {
 	StringInfoData out;
+	int open_groups = 0;
 
 	initStringInfo(&out);
 	while (!at_end(parser))
@@ -319,7 +324,10 @@ translate_pattern(Parser *parser)
 			if (peek(parser, 0) == '?')
 				refuse(parser);
 			appendStringInfoString(&out, "(?:");
+			open_groups++;
 		}
+		else if (next == ')' && --open_groups < 0)
+			refuse(parser);
 		else if (take(parser, "\\b"))
 			append_boundary(&out, parser);
 		else if (next == ')' || next == '|' || next == '^' || next == '$')

@@ -9,6 +9,14 @@
 
 #include "ops/text/pattern_internal.h"
 
+static bool
+is_of_category(pg_wchar character, const char *category)
+{
+	const char *own = tg_unicode_category(character);
+
+	return strncmp(own, category, strlen(category)) == 0 && strcmp(own, "Cn") != 0;
+}
+
 bool
 tg_part_has(const Part *part, pg_wchar character)
 {
@@ -26,8 +34,7 @@ tg_part_has(const Part *part, pg_wchar character)
 		case 's':
 			return tg_unicode_is_space(character) != opposite;
 		case 'p':
-			return (strncmp(tg_unicode_category(character), part->category,
-							strlen(part->category)) == 0) != opposite;
+			return is_of_category(character, part->category) != opposite;
 		default:
 			return character >= part->first && character <= part->last;
 	}
