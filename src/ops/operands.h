@@ -11,7 +11,6 @@
 #include "ops/builder.h"
 #include "ops/call.h"
 
-#define TG_ALL_TYPES (TG_NUMERIC_TYPES | TG_DTYPE_BIT(TG_BOOL) | TG_DTYPE_BIT(TG_STRING))
 #define TG_NUMBER_OR_BOOL_TYPES (TG_NUMERIC_TYPES | TG_DTYPE_BIT(TG_BOOL))
 
 /* The flags of an op that only moves elements about. */
@@ -63,15 +62,7 @@ extern int64 tg_node_required_int(const TgNode *node, const char *name);
 /* An attribute that names an element type. With TG_UNTYPED as the fallback it is required. */
 extern TgDtype tg_node_dtype(const TgNode *node, const char *name, TgDtype fallback);
 
-/* Sums and products of lengths. One that overflows comes out too large for tg_type_check. */
-static inline int64
-tg_length_add(int64 a, int64 b)
-{
-	int64 sum;
-
-	return __builtin_add_overflow(a, b, &sum) ? PG_INT64_MAX : sum;
-}
-
+/* A product of lengths. One that overflows comes out too large for tg_type_check. */
 static inline int64
 tg_length_multiply(int64 a, int64 b)
 {

@@ -14,6 +14,7 @@
 #include "ops/builder.h"
 #include "ops/gradient.h"
 #include "ops/layers/fused.h"
+#include "ops/operands.h"
 
 enum
 {
@@ -207,17 +208,15 @@ read_axes(Resize *resize)
 	const TgType *type = &resize->node->inputs[0]->known.type;
 	int64 count;
 	const int64 *axes = tg_node_ints(resize->node, "axes", &count);
-	uint32 seen = 0;
+	int indexes[TG_MAX_RANK];
 
-	for (int64 i = 0; i < (count > 0 ? count : type->rank); i++)
+	tg_expect_axes(resize->node, axes, count, type->rank, indexes);
+	resize->naxes = count > 0 ? (int) count : type->rank;
+	for (int i = 0; i < resize->naxes; i++)
 	{
-		int index = count > 0 ? tg_expect_axis(resize->node, axes[i], type->rank) : (int) i;
+		int index = count > 0 ? indexes[i] : i;
 
-		if (seen & (1U << index))
-			tg_node_error(resize->node, ERRCODE_INVALID_PARAMETER_VALUE, "axis %d is given twice",
-						  index);
-		seen |= 1U << index;
-		resize->axes[resize->naxes++] = (Axis){.index = index, .in = type->dims[index], .end = 1};
+		resize->axes[i] = (Axis){.index = index, .in = type->dims[index], .end = 1};
 	}
 }
 
