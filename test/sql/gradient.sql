@@ -102,6 +102,7 @@ INSERT INTO cases (expression, a, b) VALUES
     ('batch_normalization(a, b, b, b, b * b + 1)', 'n,2,3', '2'),
     ('batch_normalization(a, b, b, b, b * b + 1, training_mode = 1)', 'n,2,3', '2'),
     ('attention(a, b, b * b, q_num_heads = 2, kv_num_heads = 1, is_causal = 1)', 'n,3,4', 'n,3,2'),
+    ('attention(a, b, b * b, bool:[[false,false],[true,false],[true,true]])', 'n,1,3,2', 'n,1,2,2'),
     ('softmax_cross_entropy_loss(a * b, int64:[1,0,3])', '3,4', '4');
 
 -- The recurrent layers are float32 only.

@@ -28,6 +28,21 @@ SELECT unnest(tgraph.apply_all('RNN', '{"direction": "bidirectional", "activatio
 SELECT tgraph.apply('Attention', '{"is_causal": 1}', tgraph.zeros('{1,1,2,1}'), tgraph.zeros('{1,1,2,1}'), '[[[[2],[6]]]]');
 SELECT tgraph.apply('Attention', '{"q_num_heads": 2, "kv_num_heads": 1}', '[[[0,100]]]', '[[[1],[0],[5]]]',
 	'[[[2],[6],[50]]]', 'bool:[true,true,false]');
+
+-- A query that may attend to nothing gives zeros, and has no weights. NaN in another stays NaN.
+SELECT tgraph.apply_all('Attention', '{"qk_matmul_output_mode": 3}', 4, '[[[[0],[0],[NaN]]]]', '[[[[1],[1]]]]',
+	'[[[[2],[6]]]]', 'bool:[[false,false],[true,true],[true,true]]')::text;
+
+-- A mask with one key is broadcast in opset 23, and padded from 24 on.
+\set ECHO none
+\i test/fixtures/onnx.sql
+\set ECHO all
+SELECT opset, value
+FROM generate_series(23, 24) opset,
+	tgraph.run(tgraph.import(pg_temp.onnx('q:1:4 k:1:4 v:1:4 mask:9:2', 'y', pg_temp.node('Attention', 'q k v mask', 'y')) ||
+		pg_temp.message(8, pg_temp.number(2, opset))),
+		ARRAY['[[[[0]]]]', '[[[[1],[1]]]]', '[[[[2],[6]]]]', 'bool:[[true]]']::tensor[]);
+
 SELECT tgraph.apply('RotaryEmbedding', jsonb_build_object('interleaved', interleaved), '[[[[1,2,3,4]]]]', '[[[0,1]]]', '[[[1,0]]]')
 FROM generate_series(0, 1) interleaved;
 

@@ -245,8 +245,11 @@ static TgValue *
 emit_class_margins(TgBuilder *builder, OldTrees *trees, TgValue *input, const double *base,
 				   int64 nbase)
 {
+	/* Of two base values, the one counts whose class the weights are listed under. */
+	int64 place = nbase == 2 && trees->nweights > 0 ? trees->weight_targets[0] : nbase - 1;
+
 	if (trees->ntargets == 2 && nbase <= 2 && has_one_score(trees))
-		return emit_two_margins(builder, trees, input, nbase > 0 ? base[nbase - 1] : 0, false);
+		return emit_two_margins(builder, trees, input, nbase > 0 ? base[place] : 0, false);
 	if (trees->ntargets == 2 && nbase == 0 && has_mirrored_scores(trees))
 		return emit_two_margins(builder, trees, input, 0, true);
 	return emit_margins(builder, trees, input, base, nbase);
@@ -275,6 +278,9 @@ tg_onnx_upgrade_trees(TgBuilder *builder, const TgNode *old, TgValue **outputs)
 															   trees.nbase);
 	scores = tg_emit_post_transform(builder, margins, trees.dtype, tg_node_post_transform(old));
 	outputs[classifier] = tg_emit_cast(builder, scores, TG_FLOAT32);
+
+	/* This transform alone can change the order: it gives a class without weights no share. */
 	if (classifier)
-		outputs[0] = tg_ml_best_label(builder, old, margins);
+		outputs[0] = tg_ml_best_label(
+			builder, old, tg_node_post_transform(old) == TG_POST_SOFTMAX_ZERO ? scores : margins);
 }

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "frontend/onnx/convert.h"
+#include "ops/operands.h"
 
 typedef struct Upgrade
 {
@@ -200,6 +201,9 @@ upgrade_softmax(Upgrade *upgrade)
 	int64 axis = tg_node_int(node, "axis", 1);
 	TgValue *rows;
 
+	/* Flatten would take one axis more. */
+	if (tg_value_is_typed(x))
+		tg_expect_axis(node, axis, x->known.type.rank);
 	set_attr(node, tg_attr_int("axis", axis));
 	if (axis == -1 || (tg_value_is_typed(x) && axis == x->known.type.rank - 1))
 		return;
@@ -309,6 +313,31 @@ upgrade_group_norm(Upgrade *upgrade)
 		node->inputs[i] =
 			tg_emit(builder, "Reshape", tg_emit(builder, "Expand", column, per_group), channels);
 	}
+}
+
+static TgValue *
+emit_key_count(TgBuilder *builder, TgValue *keys)
+{
+	return tg_emit_with(builder, "Shape",
+						list_make2(tg_attr_int("start", -2), tg_attr_int("end", -1)), keys);
+}
+
+/* A mask with one key was broadcast to all of them, where it is now padded. */
+static void
+upgrade_attention(Upgrade *upgrade)
+{
+	TgBuilder *builder = upgrade->builder;
+	TgNode *node = upgrade->node;
+	TgValue *mask = tg_input(node, 3);
+	TgValue *past_keys = tg_input(node, 4);
+	TgValue *count;
+
+	if (mask == NULL)
+		return;
+	count = emit_key_count(builder, input(node, 1));
+	if (past_keys != NULL)
+		count = tg_emit(builder, "Add", count, emit_key_count(builder, past_keys));
+	node->inputs[3] = tg_emit(builder, "Expand", mask, count);
 }
 
 /* These two ops run only if a plug-in brings them. */
@@ -435,6 +464,7 @@ static const Rule rules[] = {
 	{"Scatter", ALWAYS, upgrade_scatter},
 	{"BatchNormalization", 14, upgrade_batch_norm},
 	{"GroupNormalization", 21, upgrade_group_norm},
+	{"Attention", 24, upgrade_attention},
 	{"GridSample", 20, upgrade_grid_sample},
 	{"RoiAlign", 16, upgrade_roi_align},
 	{"DFT", 20, upgrade_dft},

@@ -150,6 +150,24 @@ emit_masks(TgBuilder *builder, const TgNode *node, TgType scores)
 	return mask;
 }
 
+/* Which queries may attend to no key at all; NULL if none can be such. */
+static TgValue *
+emit_shut_out(TgBuilder *builder, const TgNode *node, TgValue *mask)
+{
+	if (tg_input(node, INPUT_MASK) == NULL && tg_input(node, INPUT_KEY_COUNTS) == NULL)
+		return NULL;
+	return tg_emit(builder, "Equal", tg_emit(builder, "ReduceMax", mask, TG_INTS(builder, -1)),
+				   tg_builder_scalar(builder, mask->known.type.dtype, -INFINITY));
+}
+
+/* where may be NULL. */
+static TgValue *
+emit_zeroed(TgBuilder *builder, TgValue *where, TgValue *x)
+{
+	return where ? tg_emit(builder, "Where", where, tg_emit_zero(builder, x->known.type.dtype), x)
+				 : x;
+}
+
 static bool
 expand_attention(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 {
@@ -163,6 +181,8 @@ expand_attention(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	int64 shown = tg_node_int(node, "qk_matmul_output_mode", 0);
 	TgValue *stages[4];
 	TgValue *mask;
+	TgValue *shut_out;
+	TgValue *weights;
 
 	if (shown < 0 || shown >= (int64) lengthof(stages))
 		tg_node_error(node, ERRCODE_INVALID_PARAMETER_VALUE,
@@ -188,9 +208,16 @@ expand_attention(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	}
 	mask = emit_masks(builder, node, stages[1]->known.type);
 	stages[2] = mask ? tg_emit(builder, "Add", stages[1], mask) : stages[1];
-	stages[3] = tg_emit(builder, "Softmax", stages[2]);
 
-	outputs[0] = emit_joined_heads(builder, node, tg_emit(builder, "MatMul", stages[3], v));
+	/* Such a query gives zeros. Its mask is lifted first, so that no NaN reaches a gradient. */
+	shut_out = emit_shut_out(builder, node, mask);
+	weights =
+		tg_emit(builder, "Softmax",
+				shut_out ? tg_emit(builder, "Add", stages[1], emit_zeroed(builder, shut_out, mask))
+						 : stages[2]);
+	stages[3] = emit_zeroed(builder, shut_out, weights);
+	outputs[0] = emit_joined_heads(
+		builder, node, emit_zeroed(builder, shut_out, tg_emit(builder, "MatMul", weights, v)));
 	if (node->noutputs > 3)
 		outputs[3] = stages[shown];
 	return true;
