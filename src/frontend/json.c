@@ -7,15 +7,18 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "common/jsonapi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
 #include "compat.h"
 #include "frontend/json.h"
+#include "tensor/number.h"
 
 #define MAX_DEPTH 200
 
@@ -54,7 +57,7 @@ damaged(const Parser *parser, const char *expected)
 			errdetail("Expected %s at %s.", expected, place));
 }
 
-static void
+static inline void
 push(Parser *parser, TgJson value)
 {
 	if (++parser->nvalues % 4096 == 0)
@@ -306,22 +309,28 @@ accept_marker(Parser *parser, char marker)
 }
 
 /* 0 if the marker is not a number's. */
-static int
+static inline int
 number_size(char marker)
 {
-	static const char markers[] = "iUIldLD";
-	static const int sizes[] = {1, 1, 2, 4, 4, 8, 8, 0};
-	const char *found = strchr(markers, marker);
+	static const uint8 sizes[UCHAR_MAX + 1] = {
+		['i'] = 1, ['U'] = 1, ['I'] = 2, ['l'] = 4, ['d'] = 4, ['L'] = 8, ['D'] = 8};
 
-	return found ? sizes[found - markers] : 0;
+	return sizes[(uint8) marker];
 }
 
 /* A big-endian number's bits, with the sign extended. */
-static int64
+static inline int64
 binary_bits(char marker, const char *bytes)
 {
 	uint64 bits = marker == 'U' ? (uint8) bytes[0] : (uint64) (int8) bytes[0];
+	uint32 word;
 
+	/* XGBoost's arrays are nearly all of this size. */
+	if (number_size(marker) == sizeof(word))
+	{
+		memcpy(&word, bytes, sizeof(word));
+		return (int32) pg_ntoh32(word);
+	}
 	for (int i = 1, size = number_size(marker); i < size; i++)
 		bits = bits << 8 | (uint8) bytes[i];
 	return (int64) bits;
@@ -471,7 +480,7 @@ tg_json_double(const TgJson *value, const char *what)
 	if (value != NULL && value->kind == TG_JSON_BOOL)
 		return value->count;
 	if (tg_json_expect(value, what, TG_JSON_NUMBER)->marker == 0)
-		return strtod(value->bytes, NULL);
+		return tg_strtod(value->bytes, &(char *){NULL});
 	number.wide_bits = binary_bits(value->marker, value->bytes);
 	if (value->marker != 'd')
 		return value->marker == 'D' ? number.wide : (double) number.wide_bits;
@@ -483,7 +492,7 @@ float
 tg_json_float(const TgJson *value, const char *what)
 {
 	if (value != NULL && value->kind == TG_JSON_NUMBER && value->marker == 0)
-		return strtof(value->bytes, NULL);
+		return tg_strtof(value->bytes, &(char *){NULL});
 	return (float) tg_json_double(value, what);
 }
 

@@ -22,6 +22,7 @@
 
 #include "compat.h"
 #include "tensor/convert.h"
+#include "tensor/number.h"
 #include "tensor/text.h"
 
 #define SPACE " \t\n\r\f\v"
@@ -37,14 +38,6 @@ typedef struct Parser
 	bool watch_rounding;
 	bool rounded;
 } Parser;
-
-/* A plain decimal number: mantissa times ten to the exponent. */
-typedef struct Decimal
-{
-	bool negative;
-	uint64 mantissa;
-	int exponent;
-} Decimal;
 
 /* The text from start on, cut short, for a message. */
 static char *
@@ -69,12 +62,6 @@ static inline bool
 is_space(char c)
 {
 	return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static inline bool
-is_digit(char c)
-{
-	return c >= '0' && c <= '9';
 }
 
 static inline bool
@@ -133,75 +120,6 @@ out_of_range(const Parser *parser, size_t length)
 		   dtype == TG_FLOAT32 ? "Name a wider element type, as in float64:[1e300]." : NULL);
 }
 
-/* False unless the whole word is a decimal number whose digits, but for final zeros, fit 64 bits.
- */
-static inline bool
-scan_decimal(const char *word, size_t length, Decimal *decimal)
-{
-	const char *at = word + (*word == '-' || *word == '+');
-	uint64 mantissa = 0;
-	int exponent = 0;
-	bool fraction = false;
-	bool any = false;
-
-	for (; is_digit(*at) || (*at == '.' && !fraction); at++)
-	{
-		uint64 next;
-
-		if (*at == '.')
-		{
-			fraction = true;
-			continue;
-		}
-		any = true;
-		if (likely(!__builtin_mul_overflow(mantissa, 10, &next) &&
-				   !__builtin_add_overflow(next, *at - '0', &next)))
-		{
-			mantissa = next;
-			exponent -= fraction;
-		}
-		else if (*at == '0' && fraction)
-			continue;
-		else
-			return false;
-	}
-	if ((*at == 'e' || *at == 'E') && is_digit(at[1 + (at[1] == '-' || at[1] == '+')]))
-	{
-		int sign = at[1] == '-' ? -1 : 1;
-		int power = 0;
-
-		for (at += 1 + !is_digit(at[1]); is_digit(*at) && power < 1000; at++)
-			power = power * 10 + (*at - '0');
-		exponent += sign * power;
-	}
-	*decimal = (Decimal){*word == '-', mantissa, exponent};
-	return any && at == word + length;
-}
-
-/* Where mantissa and power are both exact as doubles, one operation rounds correctly. */
-static inline bool
-read_short_float(const char *word, size_t length, TgDtype dtype, double *value)
-{
-	static const double powers[] = {1e0,  1e1,	1e2,  1e3,	1e4,  1e5,	1e6,  1e7,
-									1e8,  1e9,	1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-									1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-	const uint64 half_float_ulp = UINT64CONST(1) << (DBL_MANT_DIG - FLT_MANT_DIG - 1);
-	Decimal decimal;
-	uint64 bits;
-
-	if (!scan_decimal(word, length, &decimal) || decimal.mantissa >> DBL_MANT_DIG != 0 ||
-		abs(decimal.exponent) >= (int) lengthof(powers))
-		return false;
-	*value = decimal.exponent < 0 ? (double) decimal.mantissa / powers[-decimal.exponent]
-								  : (double) decimal.mantissa * powers[decimal.exponent];
-	if (decimal.negative)
-		*value = -*value;
-
-	/* Rounding again to float32 is right, unless the first rounding made a tie. */
-	memcpy(&bits, value, sizeof(bits));
-	return dtype == TG_FLOAT64 || (bits & (2 * half_float_ulp - 1)) != half_float_ulp;
-}
-
 static double
 read_float(Parser *parser, size_t length)
 {
@@ -210,8 +128,6 @@ read_float(Parser *parser, size_t length)
 	double value;
 	char *end;
 
-	if (read_short_float(word, length, dtype, &value))
-		return value;
 	if (word_is(word, length, "null"))
 		return NAN;
 	if (length > 2 && word[0] == '"' && word[length - 1] == '"')
@@ -220,7 +136,7 @@ read_float(Parser *parser, size_t length)
 		length -= 2;
 	}
 	errno = 0;
-	value = dtype == TG_FLOAT32 ? strtof(word, &end) : strtod(word, &end);
+	value = dtype == TG_FLOAT32 ? tg_strtof(word, &end) : tg_strtod(word, &end);
 	if (length == 0 || end != word + length)
 		expected(parser, "a number");
 	if (errno == ERANGE && isinf(value))
@@ -233,21 +149,22 @@ static bool
 lost_digits(const char *word, size_t length, float value)
 {
 	char shortest[FLOAT_SHORTEST_DECIMAL_LEN];
+	char *end;
 
 	if (!isfinite(value) || (length <= FLT_DIG && isnormal(value)))
 		return false;
 	if ((size_t) float_to_shortest_decimal_buf(value, shortest) == length &&
 		memcmp(shortest, word, length) == 0)
 		return false;
-	return strtod(word, NULL) != strtod(shortest, NULL);
+	return tg_strtod(word, &end) != tg_strtod(shortest, &end);
 }
 
 static void
 read_integer(Parser *parser, size_t length)
 {
-	Decimal decimal;
+	TgDecimal decimal;
 
-	if (!scan_decimal(parser->at, length, &decimal))
+	if (tg_number_scan(parser->at, &decimal) != parser->at + length)
 	{
 		if (length > 1 && strspn(parser->at + 1, "0123456789") == length - 1)
 			out_of_range(parser, length);
@@ -416,7 +333,7 @@ read_lengths(Parser *parser, TgType *type)
 	{
 		char *end;
 
-		if (!is_digit(*parser->at))
+		if (!isdigit((unsigned char) *parser->at))
 			expected(parser, "a length");
 		tg_rank_check(type->rank + 1);
 		type->dims[type->rank++] = strtoll(parser->at, &end, 10);

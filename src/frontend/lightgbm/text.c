@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "frontend/lightgbm/text.h"
+#include "tensor/number.h"
 
 #define BLANKS " \t"
 
@@ -142,7 +143,7 @@ tg_lightgbm_numbers(const TgLightgbmSection *section, const char *key, int64 cou
 	for (char *end; found < room; next = end)
 	{
 		CHECK_FOR_INTERRUPTS();
-		numbers[found] = strtod(next, &end);
+		numbers[found] = tg_strtod(next, &end);
 		if (end == next || strchr(BLANKS, *end) == NULL)
 			break;
 		found++;
