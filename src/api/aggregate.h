@@ -2,8 +2,8 @@
  * aggregate.h
  *	  What the aggregates with internal states share.
  *
- * Their deserial function, tgraph.pass_state, hands the serialised bytes on as they are. The
- * combine function reads them straight into its own state, so rows are not copied twice.
+ * The deserial function tgraph.pass_state hands the serialised bytes on as they are. A combine
+ * function then reads them straight into its own state, so rows are not copied twice.
  */
 #ifndef TG_API_AGGREGATE_H
 #define TG_API_AGGREGATE_H

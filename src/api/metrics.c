@@ -52,7 +52,7 @@ typedef struct Arguments
 	TgLabelReader labels;
 } Arguments;
 
-static const Arguments *
+static inline const Arguments *
 arguments_of(FunctionCallInfo fcinfo)
 {
 	FmgrInfo *function = fcinfo->flinfo;
@@ -70,13 +70,16 @@ arguments_of(FunctionCallInfo fcinfo)
 }
 
 /* False if the row is to be left out. */
-static bool
+static inline bool
 read_pair(FunctionCallInfo fcinfo, double *prediction, double *truth)
 {
+	/* Compilers convert a bool with a branch, which the rows make unpredictable. */
+	static const double truths[] = {[false] = 0, [true] = 1};
+
 	if (PG_ARGISNULL(1) || PG_ARGISNULL(2))
 		return false;
 	*prediction = PG_GETARG_FLOAT8(1);
-	*truth = arguments_of(fcinfo)->boolean_truth ? PG_GETARG_BOOL(2) : PG_GETARG_FLOAT8(2);
+	*truth = arguments_of(fcinfo)->boolean_truth ? truths[PG_GETARG_BOOL(2)] : PG_GETARG_FLOAT8(2);
 	return !isnan(*prediction) && !isnan(*truth);
 }
 
@@ -102,7 +105,7 @@ sums_in(ArrayType *array)
 }
 
 /* Returns the state with more merged into it, by Chan's rule for the deviations. */
-static Datum
+static pg_attribute_always_inline Datum
 add_sums(FunctionCallInfo fcinfo, Sums more)
 {
 	ArrayType *state = AggCheckCallContext(fcinfo, NULL) ? PG_GETARG_ARRAYTYPE_P(0)

@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
-#include "fmgr.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 
+#include "api/aggregate.h"
 #include "ops/formula.h"
 #include "ops/operands.h"
 #include "tensor/binary.h"
@@ -25,29 +25,6 @@ typedef struct State
 	TgTensor value;
 	size_t capacity; /* in bytes, of a stack */
 } State;
-
-static MemoryContext
-aggregate_context(FunctionCallInfo fcinfo)
-{
-	MemoryContext context;
-
-	if (!AggCheckCallContext(fcinfo, &context))
-		elog(ERROR, "a tensor aggregate's function was called outside an aggregate");
-	return context;
-}
-
-static State *
-state_argument(FunctionCallInfo fcinfo, int argument)
-{
-	return PG_ARGISNULL(argument) ? NULL : (State *) PG_GETARG_POINTER(argument);
-}
-
-static Datum
-return_state(FunctionCallInfo fcinfo, State *state)
-{
-	fcinfo->isnull = state == NULL;
-	PG_RETURN_POINTER(state);
-}
 
 static void
 check_row(const State *state, const TgType *row)
@@ -107,11 +84,11 @@ static State *
 add_rows(FunctionCallInfo fcinfo, const TgType *row, int64 count, const TgTensor *addend,
 		 TgType (*total_type)(TgType))
 {
-	State *state = state_argument(fcinfo, 0);
+	State *state = tg_aggregate_state(fcinfo);
 
 	if (state == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(aggregate_context(fcinfo));
+		MemoryContext caller = MemoryContextSwitchTo(tg_aggregate_context(fcinfo));
 
 		state = palloc(sizeof(State));
 		*state = (State){*row, 0, *tg_tensor_create(total_type ? total_type(*row) : addend->type)};
@@ -129,7 +106,7 @@ add_argument(FunctionCallInfo fcinfo, TgType (*total_type)(TgType))
 	TgTensor row;
 
 	if (PG_ARGISNULL(1))
-		return return_state(fcinfo, state_argument(fcinfo, 0));
+		return tg_aggregate_return(fcinfo, tg_aggregate_state(fcinfo));
 	row = tg_tensor_from_datum(PG_GETARG_DATUM(1));
 	PG_RETURN_POINTER(add_rows(fcinfo, &row.type, 1, &row, total_type));
 }
@@ -152,10 +129,10 @@ PG_FUNCTION_INFO_V1(tg_tensor_sum_combine);
 Datum
 tg_tensor_sum_combine(PG_FUNCTION_ARGS)
 {
-	const State *other = state_argument(fcinfo, 1);
+	const State *other = (const State *) PG_GETARG_POINTER(1);
 
-	if (other == NULL)
-		return return_state(fcinfo, state_argument(fcinfo, 0));
+	if (PG_ARGISNULL(1))
+		return tg_aggregate_return(fcinfo, tg_aggregate_state(fcinfo));
 	PG_RETURN_POINTER(add_rows(fcinfo, &other->row, other->count, &other->value, NULL));
 }
 
@@ -171,7 +148,7 @@ emit_final(TgBuilder *builder, int ninputs, TgValue **inputs, void *argument)
 static Datum
 finish_sum(FunctionCallInfo fcinfo, bool average)
 {
-	const State *state = state_argument(fcinfo, 0);
+	const State *state = tg_aggregate_state(fcinfo);
 	double count = (double) state->count;
 	TgDtype dtype = state->row.dtype == TG_FLOAT32 ? TG_FLOAT32 : state->value.type.dtype;
 	TgTensor inputs[] = {
@@ -209,8 +186,8 @@ stack_type(const TgType *row, int64 count)
 static State *
 stack_rows(FunctionCallInfo fcinfo, const TgType *row, int64 count, void *data)
 {
-	MemoryContext caller = MemoryContextSwitchTo(aggregate_context(fcinfo));
-	State *state = state_argument(fcinfo, 0);
+	MemoryContext caller = MemoryContextSwitchTo(tg_aggregate_context(fcinfo));
+	State *state = tg_aggregate_state(fcinfo);
 	size_t used;
 	size_t needed;
 
@@ -251,7 +228,7 @@ tg_tensor_stack_add(PG_FUNCTION_ARGS)
 	TgTensor row;
 
 	if (PG_ARGISNULL(1))
-		return return_state(fcinfo, state_argument(fcinfo, 0));
+		return tg_aggregate_return(fcinfo, tg_aggregate_state(fcinfo));
 	row = tg_tensor_from_datum(PG_GETARG_DATUM(1));
 	PG_RETURN_POINTER(stack_rows(fcinfo, &row.type, 1, row.data));
 }
@@ -260,10 +237,10 @@ PG_FUNCTION_INFO_V1(tg_tensor_stack_combine);
 Datum
 tg_tensor_stack_combine(PG_FUNCTION_ARGS)
 {
-	const State *other = state_argument(fcinfo, 1);
+	const State *other = (const State *) PG_GETARG_POINTER(1);
 
-	if (other == NULL)
-		return return_state(fcinfo, state_argument(fcinfo, 0));
+	if (PG_ARGISNULL(1))
+		return tg_aggregate_return(fcinfo, tg_aggregate_state(fcinfo));
 	PG_RETURN_POINTER(stack_rows(fcinfo, &other->row, other->count, other->value.data));
 }
 
@@ -271,7 +248,7 @@ PG_FUNCTION_INFO_V1(tg_tensor_stack_final);
 Datum
 tg_tensor_stack_final(PG_FUNCTION_ARGS)
 {
-	return tg_tensor_to_datum(&state_argument(fcinfo, 0)->value);
+	return tg_tensor_to_datum(&((State *) tg_aggregate_state(fcinfo))->value);
 }
 
 /* A state travels as its count, its rows' element type, and its value. */
@@ -279,7 +256,7 @@ PG_FUNCTION_INFO_V1(tg_tensor_state_send);
 Datum
 tg_tensor_state_send(PG_FUNCTION_ARGS)
 {
-	const State *state = state_argument(fcinfo, 0);
+	const State *state = tg_aggregate_state(fcinfo);
 	StringInfoData bytes;
 
 	pq_begintypsend(&bytes);
@@ -298,7 +275,7 @@ receive_state(FunctionCallInfo fcinfo, bool is_stack)
 	const TgType *found = &state->value.type;
 	TgType expected;
 
-	aggregate_context(fcinfo);
+	tg_aggregate_context(fcinfo);
 	state->count = pq_getmsgint64(&bytes);
 	state->row.dtype = pq_getmsgbyte(&bytes);
 	state->value = tg_tensor_read(&bytes);
