@@ -119,19 +119,28 @@ argument_text(const Argument *argument)
 	Datum value = argument->last.value;
 	Oid output;
 	bool is_varlena;
+	StringInfoData written;
+
+	initStringInfo(&written);
 
 	/* Its output function would follow extra_float_digits. */
 	if (argument->type == FLOAT8OID)
 		return double_to_shortest_decimal(DatumGetFloat8(value));
 
+	/* Its output function would print lower bounds other than 1. */
+	if (argument->type == INT4ARRAYOID)
+	{
+		TgTensor list = tg_tensor_from_array(DatumGetArrayTypeP(value), TG_UNTYPED);
+
+		tg_tensor_print_json(&written, &list);
+		return written.data;
+	}
+
 	/* Text that starts with a letter is a word; other text is a list. */
 	if (argument->type == TEXTOID && isalpha((unsigned char) *TextDatumGetCString(value)))
 	{
-		StringInfoData quoted;
-
-		initStringInfo(&quoted);
-		escape_json(&quoted, TextDatumGetCString(value));
-		return quoted.data;
+		escape_json(&written, TextDatumGetCString(value));
+		return written.data;
 	}
 	getTypeOutputInfo(argument->type, &output, &is_varlena);
 	return OidOutputFunctionCall(output, value);

@@ -10,10 +10,14 @@
 
 #include "ops/call.h"
 #include "ops/formula.h"
+#include "tensor/bulk.h"
 #include "tensor/convert.h"
 #include "tensor/datum.h"
 #include "tensor/npy.h"
 #include "tensor/random.h"
+
+/* Bytes that are copied at a time: few enough to be read from the cache. */
+#define FILL_STEP ((size_t) 16 * 1024)
 
 static TgType
 type_arguments(Datum shape, Datum dtype)
@@ -31,20 +35,22 @@ type_arguments(Datum shape, Datum dtype)
 	return type;
 }
 
-static TgValue *
-emit_fill(TgBuilder *builder, int ninputs, TgValue **inputs, void *argument)
-{
-	const TgType *type = argument;
-
-	return tg_emit(builder, "Expand", inputs[0], tg_builder_ints(builder, type->rank, type->dims));
-}
-
 static Datum
 fill(TgType type, TgDtype given, void *number)
 {
 	TgTensor value = tg_tensor_convert(&(TgTensor){TG_SCALAR_TYPE(given), number}, type.dtype);
+	size_t bytes = tg_type_bytes(&type);
+	size_t done = Min(tg_dtype_size(type.dtype), bytes);
+	void *data;
+	Datum datum = tg_tensor_datum_allocate(&type, &data);
 
-	return tg_formula_datum(tg_formula_create(CurrentMemoryContext, emit_fill, &type), 1, &value);
+	memcpy(data, value.data, done);
+	for (size_t step; done < bytes; done += step)
+	{
+		step = Min(Min(done, bytes - done), FILL_STEP);
+		tg_bulk_copy((char *) data + done, data, step);
+	}
+	return datum;
 }
 
 PG_FUNCTION_INFO_V1(tg_tensor_zeros);

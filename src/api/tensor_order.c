@@ -19,8 +19,8 @@
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Elements that are hashed at a time. Hashes are stored, so this must never change. */
-#define HASH_BLOCK 256
+/* Elements that are compared or hashed at a time. Hashes are stored, so this must never change. */
+#define BLOCK 256
 
 typedef struct Argument
 {
@@ -55,9 +55,34 @@ compare_strings(TgString a, TgString b)
 }
 
 static int
+compare_elements(const TgTensor *a, const TgTensor *b, int64 start, int64 end)
+{
+	int order = 0;
+
+	switch (a->type.dtype)
+	{
+#define COMPARE(dtype, ctype, compare)                                                             \
+	case dtype:                                                                                    \
+		for (int64 i = start; i < end && order == 0; i++)                                          \
+			order = compare(((const ctype *) a->data)[i], ((const ctype *) b->data)[i]);           \
+		break;
+#define COMPARE_INTEGERS(dtype, ctype, name) COMPARE(dtype, ctype, ORDER)
+		COMPARE(TG_FLOAT32, float, float4_cmp_internal)
+		COMPARE(TG_FLOAT64, double, float8_cmp_internal)
+		COMPARE(TG_STRING, TgString, compare_strings)
+		COMPARE(TG_BOOL, uint8, ORDER)
+		TG_INTEGER_DTYPES(COMPARE_INTEGERS)
+		case TG_UNTYPED:
+			break;
+	}
+	return order;
+}
+
+static int
 compare_tensors(const TgTensor *a, const TgTensor *b)
 {
 	int64 count = tg_type_count(&a->type);
+	size_t size = tg_dtype_size(a->type.dtype);
 	int order = 0;
 
 	if (a->type.dtype != b->type.dtype)
@@ -68,24 +93,14 @@ compare_tensors(const TgTensor *a, const TgTensor *b)
 		if (a->type.dims[axis] != b->type.dims[axis])
 			return ORDER(a->type.dims[axis], b->type.dims[axis]);
 
-	switch (a->type.dtype)
+	for (int64 start = 0; start < count && order == 0; start += BLOCK)
 	{
-#define COMPARE(dtype, ctype, compare)                                                             \
-	case dtype:                                                                                    \
-		for (int64 i = 0; i < count && order == 0; i++)                                            \
-		{                                                                                          \
-			CHECK_FOR_INTERRUPTS();                                                                \
-			order = compare(((const ctype *) a->data)[i], ((const ctype *) b->data)[i]);           \
-		}                                                                                          \
-		break;
-#define COMPARE_INTEGERS(dtype, ctype, name) COMPARE(dtype, ctype, ORDER)
-		COMPARE(TG_FLOAT32, float, float4_cmp_internal)
-		COMPARE(TG_FLOAT64, double, float8_cmp_internal)
-		COMPARE(TG_STRING, TgString, compare_strings)
-		COMPARE(TG_BOOL, uint8, ORDER)
-		TG_INTEGER_DTYPES(COMPARE_INTEGERS)
-		case TG_UNTYPED:
-			break;
+		int64 end = Min(start + BLOCK, count);
+
+		CHECK_FOR_INTERRUPTS();
+		if (memcmp((const char *) a->data + start * size, (const char *) b->data + start * size,
+				   (end - start) * size) != 0)
+			order = compare_elements(a, b, start, end);
 	}
 	return order;
 }
@@ -156,10 +171,10 @@ hash_argument(Datum datum, uint64 seed)
 	uint64 hash = hash_bytes_extended((const unsigned char *) type->dims,
 									  type->rank * (int) sizeof(int64), seed + type->dtype);
 
-	for (int64 start = 0; start < count; start += HASH_BLOCK)
+	for (int64 start = 0; start < count; start += BLOCK)
 	{
-		uint64 words[HASH_BLOCK];
-		int length = (int) Min(count - start, HASH_BLOCK);
+		uint64 words[BLOCK];
+		int length = (int) Min(count - start, BLOCK);
 
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < length; i++)

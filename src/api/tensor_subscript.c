@@ -5,9 +5,9 @@
  * They count from 1. An index drops its axis, and one out of range gives NULL. A slice keeps its
  * axis, includes both ends and is cut to fit.
  *
- * PostgreSQL prints a view's subscripts from the lists of bounds alone: those that have an entry in
- * the lower list are slices. So that list ends with the last slice, and an index ahead of it has
- * the lower bound NO_LOWER_BOUND, which reads back as an index.
+ * Where there is a slice, PostgreSQL wants a lower bound for every subscript, and prints a view's
+ * subscripts from those bounds alone. So an index then has the lower bound NO_LOWER_BOUND, which
+ * reads back as an index.
  */
 #include "postgres.h"
 
@@ -60,7 +60,6 @@ static void
 transform(SubscriptingRef *ref, List *indirection, ParseState *pstate, bool is_slice,
 		  bool is_assignment)
 {
-	int nlower = 0;
 	ListCell *cell;
 
 	if (is_assignment)
@@ -79,10 +78,9 @@ transform(SubscriptingRef *ref, List *indirection, ParseState *pstate, bool is_s
 												   Int32GetDatum(NO_LOWER_BOUND), false, true));
 		ref->refupperindexpr =
 			lappend(ref->refupperindexpr, transform_bound(pstate, indices->uidx));
-		if (indices->is_slice)
-			nlower = list_length(ref->reflowerindexpr);
 	}
-	ref->reflowerindexpr = list_truncate(ref->reflowerindexpr, nlower);
+	if (!is_slice)
+		ref->reflowerindexpr = NIL;
 	ref->refrestype = ref->refcontainertype;
 	ref->reftypmod = -1;
 }
@@ -97,6 +95,7 @@ select_part(const SubscriptingRefState *state, const TgType *type, Selection *se
 					   tg_shape_text(type), state->numupper));
 	memset(selection, 0, sizeof(Selection));
 	selection->naxes = state->numupper;
+	selection->result.dtype = type->dtype;
 	for (int axis = 0; axis < type->rank; axis++)
 	{
 		bool has_upper = axis < state->numupper && state->upperprovided[axis];
@@ -119,6 +118,23 @@ select_part(const SubscriptingRefState *state, const TgType *type, Selection *se
 	return true;
 }
 
+/* Whether the selected elements lie end to end, from the one at *first on. */
+static bool
+is_one_run(const TgType *type, const Selection *selection, int64 *first)
+{
+	int64 last = 0;
+
+	*first = 0;
+	if (tg_type_count(&selection->result) == 0)
+		return true;
+	for (int axis = 0; axis < type->rank; axis++)
+	{
+		*first = *first * type->dims[axis] + selection->starts[axis];
+		last = last * type->dims[axis] + selection->ends[axis] - 1;
+	}
+	return last - *first + 1 == tg_type_count(&selection->result);
+}
+
 static TgValue *
 emit_selection(TgBuilder *builder, int ninputs, TgValue **inputs, void *argument)
 {
@@ -127,6 +143,8 @@ emit_selection(TgBuilder *builder, int ninputs, TgValue **inputs, void *argument
 							tg_builder_ints(builder, selection->naxes, selection->starts),
 							tg_builder_ints(builder, selection->naxes, selection->ends));
 
+	if (tg_type_equal(&part->known.type, &selection->result))
+		return part;
 	return tg_emit_reshape(builder, part, selection->result);
 }
 
@@ -135,12 +153,20 @@ fetch(ExprState *expression, ExprEvalStep *step, ExprContext *context)
 {
 	SubscriptingRefState *state = step->d.sbsref.state;
 	Workspace *workspace = state->workspace;
-	TgTensor tensor = tg_tensor_from_datum(*step->resvalue);
+	TgType type = tg_tensor_datum_type(*step->resvalue);
 	Selection selection;
+	TgTensor tensor;
+	int64 first;
 
-	*step->resnull = !select_part(state, &tensor.type, &selection);
+	*step->resnull = !select_part(state, &type, &selection);
 	if (*step->resnull)
 		return;
+	if (is_one_run(&type, &selection, &first))
+	{
+		*step->resvalue = tg_tensor_datum_part(*step->resvalue, &type, first, &selection.result);
+		return;
+	}
+	tensor = tg_tensor_from_datum(*step->resvalue);
 	if (memcmp(&selection, &workspace->selection, sizeof(Selection)) != 0)
 	{
 		memcpy(&workspace->selection, &selection, sizeof(Selection));

@@ -152,7 +152,8 @@ tg_tensor_typmod_out(PG_FUNCTION_ARGS)
 
 /*
  * A literal for a column of another element type gets here as float32. Reading its numbers again
- * from their text gives what was written: 0.1, not 0.10000000149.
+ * from their text gives what was written: 0.1, not 0.10000000149. A column of float32 asks for
+ * the rounding, so what it stores has no mark.
  */
 PG_FUNCTION_INFO_V1(tg_tensor_modify);
 Datum
@@ -162,12 +163,13 @@ tg_tensor_modify(PG_FUNCTION_ARGS)
 	int32 modifier = PG_GETARG_INT32(1);
 	TgDtype dtype = modifier_dtype(modifier);
 	TgType type = tg_tensor_datum_type(datum);
+	bool rounded = tg_tensor_datum_is_rounded(datum);
 	TgTensor tensor;
 
 	check_length(&type, modifier);
-	if (dtype == TG_UNTYPED || dtype == type.dtype)
+	if (dtype == TG_UNTYPED || (dtype == type.dtype && !rounded))
 		return datum;
-	if (tg_tensor_datum_is_rounded(datum))
+	if (dtype != type.dtype && rounded)
 		ereport(
 			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 			errmsg("numbers that were rounded to float32 cannot become %s", tg_dtype_name(dtype)),
@@ -175,7 +177,8 @@ tg_tensor_modify(PG_FUNCTION_ARGS)
 			errhint("Name the type, as in '%s:[1,2]', or convert with tgraph.cast.",
 					tg_dtype_name(dtype)));
 	tensor = tg_tensor_from_datum(datum);
-	if (type.dtype == TG_FLOAT32 && dtype != TG_STRING && tg_type_count(&type) > 0)
+	if (type.dtype == TG_FLOAT32 && dtype != TG_FLOAT32 && dtype != TG_STRING &&
+		tg_type_count(&type) > 0)
 		return from_text(json_text(&tensor), modifier);
 	return fit_modifier(tensor, modifier);
 }
@@ -196,9 +199,16 @@ Datum
 tg_tensor_cast_to_array(PG_FUNCTION_ARGS)
 {
 	TgTensor tensor = tg_tensor_from_datum(PG_GETARG_DATUM(0));
-	Oid element_type = get_element_type(get_func_rettype(fcinfo->flinfo->fn_oid));
+	FmgrInfo *flinfo = fcinfo->flinfo;
 
-	PG_RETURN_ARRAYTYPE_P(tg_tensor_to_array(&tensor, element_type));
+	if (flinfo->fn_extra == NULL)
+	{
+		Oid element_type = get_element_type(get_func_rettype(flinfo->fn_oid));
+
+		flinfo->fn_extra = MemoryContextAlloc(flinfo->fn_mcxt, sizeof(Oid));
+		*(Oid *) flinfo->fn_extra = element_type;
+	}
+	PG_RETURN_ARRAYTYPE_P(tg_tensor_to_array(&tensor, *(Oid *) flinfo->fn_extra));
 }
 
 PG_FUNCTION_INFO_V1(tg_tensor_cast_from_jsonb);

@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "common/cryptohash.h"
@@ -19,12 +18,13 @@
 
 #include "graph/onnx_proto.h"
 #include "model/value.h"
+#include "tensor/datum.h"
 
 #define MAGIC "TGM"
 #define FORMAT 1
 
-/* How much is hashed between checks for interrupts. */
-#define HASH_STEP (1024 * 1024)
+/* How much is moved or hashed between checks for interrupts. */
+#define STEP (1024 * 1024)
 
 typedef struct Header
 {
@@ -59,11 +59,10 @@ compute_hash(const Header *header)
 	TgModelHash hash;
 	int status = pg_cryptohash_init(state);
 
-	for (size_t done = HASHED_FROM; status == 0 && done < size; done += HASH_STEP)
+	for (size_t done = HASHED_FROM; status == 0 && done < size; done += STEP)
 	{
 		CHECK_FOR_INTERRUPTS();
-		status =
-			pg_cryptohash_update(state, (const uint8 *) header + done, Min(HASH_STEP, size - done));
+		status = pg_cryptohash_update(state, (const uint8 *) header + done, Min(STEP, size - done));
 	}
 	if (status < 0 || pg_cryptohash_final(state, hash.bytes, sizeof(hash.bytes)) < 0)
 		elog(ERROR, "could not hash a model: %s", pg_cryptohash_error(state));
@@ -121,7 +120,14 @@ tg_model_pack(const TgGraph *graph)
 	offset = weights_offset(file.len);
 	check_size(offset + weights.len);
 
-	header = palloc(offset + weights.len);
+	/* The weights move up where they lie, so that there is never a second copy of them. */
+	header = repalloc(weights.data, offset + weights.len);
+	for (size_t left = weights.len, step; left > 0; left -= step)
+	{
+		CHECK_FOR_INTERRUPTS();
+		step = Min(STEP, left);
+		memmove((char *) header + offset + left - step, (char *) header + left - step, step);
+	}
 	memset(header, 0, offset);
 	SET_VARSIZE(header, offset + weights.len);
 	memcpy(header->magic, MAGIC, sizeof(header->magic));
@@ -129,14 +135,7 @@ tg_model_pack(const TgGraph *graph)
 	header->graph_size = file.len;
 	header->weights_size = weights.len;
 	memcpy(header + 1, file.data, file.len);
-	for (int done = 0; done < weights.len; done += HASH_STEP)
-	{
-		CHECK_FOR_INTERRUPTS();
-		memcpy((char *) header + offset + done, weights.data + done,
-			   Min(HASH_STEP, weights.len - done));
-	}
 	pfree(file.data);
-	pfree(weights.data);
 	header->hash = compute_hash(header);
 	return PointerGetDatum(header);
 }
@@ -174,17 +173,11 @@ tg_model_check_bytes(const struct varlena *bytes)
 static const char *
 read_part(Datum model, size_t offset, size_t size)
 {
-	struct varlena *value = (struct varlena *) DatumGetPointer(model);
+	TgString part = tg_varlena_part(model, offset, size);
 
-	offset -= VARHDRSZ;
-	if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value))
-	{
-		value = detoast_attr_slice(value, offset, size);
-		offset = 0;
-	}
-	if (VARSIZE_ANY_EXHDR(value) < offset + size)
+	if ((size_t) part.length < size)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("stored model is cut short"));
-	return VARDATA_ANY(value) + offset;
+	return part.bytes;
 }
 
 TgModelHash

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "access/tupmacs.h"
@@ -12,9 +13,13 @@
 #include "utils/builtins.h"
 
 #include "compat.h"
+#include "kernels/map.h"
 #include "tensor/bulk.h"
 #include "tensor/convert.h"
 #include "tensor/text.h"
+
+/* Elements between checks for interrupts. */
+#define FLOAT_BLOCK 4096
 
 TgDtype
 tg_dtype_parse(const char *name)
@@ -61,22 +66,43 @@ number_text(const TgTensor *tensor, int64 index)
 	return pnstrdup(text, tg_tensor_print_number(text, tensor, index));
 }
 
+static TG_NORETURN void
+out_of_range(const TgTensor *from, TgDtype dtype, int64 index)
+{
+	ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+			errmsg("%s is out of range for %s", number_text(from, index), tg_dtype_name(dtype)),
+			errdetail("It is element %lld of the tensor.", (long long) index + 1),
+			errhint("tgraph.round rounds fractions, and tgraph.cast converts any number."));
+}
+
+static void
+convert_to_floats(const TgTensor *from, TgTensor *to)
+{
+	TgMapFn cast = tg_cast_kernel(from->type.dtype, to->type.dtype);
+	int64 count = tg_type_count(&from->type);
+
+	for (int64 start = 0; start < count; start += FLOAT_BLOCK)
+	{
+		int64 end = Min(start + FLOAT_BLOCK, count);
+		TgMapInputs in = {{(const char *) from->data + start * tg_dtype_size(from->type.dtype)}};
+
+		CHECK_FOR_INTERRUPTS();
+		cast((char *) to->data + start * tg_dtype_size(to->type.dtype), &in, end - start);
+		if (from->type.dtype != TG_FLOAT64)
+			continue;
+		for (int64 i = start; i < end; i++)
+			if (unlikely(fabsf(((float *) to->data)[i]) > FLT_MAX) &&
+				!isinf(((const double *) from->data)[i]))
+				out_of_range(from, TG_FLOAT32, i);
+	}
+}
+
 static bool
-convert_element(const TgTensor *from, TgTensor *to, int64 index)
+convert_to_integer(const TgTensor *from, TgTensor *to, int64 index)
 {
 	double value = tg_tensor_get_double(from, index);
 	int64 integer;
 
-	if (to->type.dtype == TG_FLOAT64)
-	{
-		((double *) to->data)[index] = value;
-		return true;
-	}
-	if (to->type.dtype == TG_FLOAT32)
-	{
-		((float *) to->data)[index] = (float) value;
-		return !isinf((float) value) || isinf(value);
-	}
 	if (tg_dtype_is_float(from->type.dtype))
 		return value == trunc(value) && fabs(value) < 0x1p64 &&
 			   tg_tensor_set_integer(to, index, value < 0, (uint64) fabs(value));
@@ -101,16 +127,15 @@ tg_tensor_convert(const TgTensor *tensor, TgDtype dtype)
 					   tg_dtype_name(tensor->type.dtype)),
 				errhint("tgraph.cast converts between strings and numbers."));
 	result = allocate_like(tensor->type, dtype);
-	for (int64 i = 0; i < count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (!convert_element(tensor, &result, i))
-			ereport(
-				ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-				errmsg("%s is out of range for %s", number_text(tensor, i), tg_dtype_name(dtype)),
-				errdetail("It is element %lld of the tensor.", (long long) i + 1),
-				errhint("tgraph.round rounds fractions, and tgraph.cast converts any number."));
-	}
+	if (count > 0 && tg_dtype_is_float(dtype))
+		convert_to_floats(tensor, &result);
+	else
+		for (int64 i = 0; i < count; i++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (!convert_to_integer(tensor, &result, i))
+				out_of_range(tensor, dtype, i);
+		}
 	return result;
 }
 

@@ -32,7 +32,12 @@ typedef struct Stored
 
 #define FLAG_ROUNDED 0x01
 
-#define MAX_HEADER_BYTES (offsetof(Stored, dims) + TG_MAX_RANK * sizeof(int32))
+/* Room for an aligned copy of all that comes before the elements. */
+typedef union Header
+{
+	Stored stored;
+	char bytes[offsetof(Stored, dims) + TG_MAX_RANK * sizeof(int32)];
+} Header;
 
 /* A line of COPY must fit in 1 GB; this leaves room for the other columns. */
 #define MAX_TEXT_BYTES INT64CONST(1000000000)
@@ -73,20 +78,39 @@ read_type(const Stored *stored, TgType *type)
 		type->dims[axis] = stored->dims[axis];
 }
 
-static const Stored *
-read_header(Datum datum)
+TgString
+tg_varlena_part(Datum datum, size_t offset, size_t size)
 {
-	if (VARATT_IS_EXTENDED(DatumGetPointer(datum)))
-		return (const Stored *) PG_DETOAST_DATUM_SLICE(datum, 0, MAX_HEADER_BYTES);
-	return (const Stored *) DatumGetPointer(datum);
+	struct varlena *value = (struct varlena *) DatumGetPointer(datum);
+	size_t length;
+
+	offset -= VARHDRSZ;
+	if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value))
+	{
+		value = PG_DETOAST_DATUM_SLICE(datum, offset, size);
+		offset = 0;
+	}
+	length = VARSIZE_ANY_EXHDR(value);
+	offset = Min(offset, length);
+	return (TgString){VARDATA_ANY(value) + offset, (int64) Min(size, length - offset)};
+}
+
+static const Stored *
+read_header(Datum datum, Header *header)
+{
+	TgString part = tg_varlena_part(datum, VARHDRSZ, sizeof(Header) - VARHDRSZ);
+
+	memcpy(header->bytes + VARHDRSZ, part.bytes, part.length);
+	return &header->stored;
 }
 
 TgType
 tg_tensor_datum_type(Datum datum)
 {
+	Header header = {0};
 	TgType type;
 
-	read_type(read_header(datum), &type);
+	read_type(read_header(datum, &header), &type);
 	return type;
 }
 
@@ -259,6 +283,23 @@ tg_tensor_to_datum(const TgTensor *tensor)
 	return datum;
 }
 
+Datum
+tg_tensor_datum_part(Datum datum, const TgType *whole, int64 first, const TgType *part)
+{
+	size_t skipped = first * tg_dtype_size(whole->dtype);
+	TgTensor tensor = {*part};
+
+	if (whole->dtype == TG_STRING)
+		tensor.data = (char *) tg_tensor_from_datum(datum).data + skipped;
+	else
+	{
+		skipped += elements_offset(whole->dtype, whole->rank);
+		tensor.data =
+			unconstify(char *, tg_varlena_part(datum, skipped, tg_type_bytes(part)).bytes);
+	}
+	return tg_tensor_to_datum(&tensor);
+}
+
 void
 tg_tensor_datum_mark_rounded(Datum datum)
 {
@@ -268,5 +309,7 @@ tg_tensor_datum_mark_rounded(Datum datum)
 bool
 tg_tensor_datum_is_rounded(Datum datum)
 {
-	return (read_header(datum)->flags & FLAG_ROUNDED) != 0;
+	Header header = {0};
+
+	return (read_header(datum, &header)->flags & FLAG_ROUNDED) != 0;
 }

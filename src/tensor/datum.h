@@ -7,6 +7,12 @@
 
 #include "tensor/tensor.h"
 
+/*
+ * Up to size bytes of any varlena, which may be unaligned. offset counts a header of VARHDRSZ. No
+ * more of a toasted value is fetched than has to be.
+ */
+extern TgString tg_varlena_part(Datum datum, size_t offset, size_t size);
+
 /* Found without search_path, by two look-ups in the system caches. */
 extern Oid tg_tensor_type_oid(void);
 
@@ -21,6 +27,10 @@ extern TgType tg_tensor_datum_type(Datum datum);
 
 /* Raises an error if the tensor is too large to store, or holds strings that are not text. */
 extern Datum tg_tensor_to_datum(const TgTensor *tensor);
+
+/* A tensor made of the elements from first on. It fetches only those of a toasted value. */
+extern Datum tg_tensor_datum_part(Datum datum, const TgType *whole, int64 first,
+								  const TgType *part);
 
 /* A datum whose elements, which may not be strings, the caller is to write at *data. */
 extern Datum tg_tensor_datum_allocate(const TgType *type, void **data);

@@ -55,6 +55,11 @@ SELECT given, pg_temp.try(format('SELECT %s FROM operand', given)) FROM (VALUES
 
 SELECT tgraph.fill('{1}', 9007199254740993, 'int64'), tgraph.fill('{1}', 7), tgraph.fill('{1}', '0.5'), tgraph.ones('{1}', 'bool');
 
+SELECT tgraph.fill('{3,4099}', 7, 'int16')::int2[] = array_fill(7::int2, '{3,4099}'), tgraph.ones('{2,0}');
+
+-- A list of lengths or axes may have any lower bound.
+SELECT tgraph.reshape(t, '[0:1]={3,2}') FROM operand;
+
 -- NumPy's names.
 SELECT given, pg_temp.try(format('SELECT %s FROM operand', given)) FROM (VALUES
 	('tgraph.sum(t)'), ('tgraph.prod(t, 0)'), ($$tgraph.mean(t, '{1}', true)$$), ('tgraph.max(t)'),
@@ -90,6 +95,16 @@ WHERE NOT pg_temp.try(format($$abs(tgraph.%s('float64:0.3')::float8 - %s(0.3::fl
 -- A view's subscripts mean the same when it is restored.
 CREATE TEMP VIEW parts AS SELECT t[2][2:] AS a, t[1:2][3] AS b, t[:1] AS c FROM operand;
 SELECT pg_temp.try('SELECT p FROM (' || rtrim(pg_get_viewdef('parts'), ';') || ') p') = p::text FROM parts p;
+
+-- Slices are those of arrays, however the tensor is stored.
+CREATE TEMP TABLE stored (a int[], plain tensor, compressed tensor, external tensor, strings tensor);
+ALTER TABLE stored ALTER compressed SET STORAGE extended, ALTER external SET STORAGE external;
+INSERT INTO stored SELECT a, a, a, a, a::text[] FROM (SELECT n, array_agg(ARRAY[i % 7, i % 5, i % 3]) AS a
+	FROM unnest('{4,600,9000}'::int[]) n, generate_series(1, n) i GROUP BY n) made;
+SELECT count(*), bool_and(t[i:j]::text[] = a[i:j]::text[] AND t[i:j][2:]::text[] = a[i:j][2:]::text[]
+	AND t[i][2:j]::text[] = ARRAY(SELECT unnest(a[i:i][2:j]))::text[] AND t[i][3]::text[] = ARRAY[a[i][3]::text])
+FROM stored, LATERAL (VALUES (plain), (compressed), (external), (strings)) forms (t),
+	LATERAL (VALUES (1, 1), (2, 3), (4, 2), (3, 9999), (array_length(a, 1), 9999)) bounds (i, j);
 
 -- Broadcasting against a plain reference. One call site sees shapes, types and numbers change.
 SELECT setseed(0.5);

@@ -40,6 +40,10 @@ COPY typed FROM stdin;
 {1,2}	0.123456789012	9007199254740993
 \.
 SELECT * FROM typed;
+
+-- A column of float32 keeps no memory of the digits that its literals lost.
+UPDATE typed SET a = '[0.123456789012,1]';
+SELECT DISTINCT a::tensor(float64) FROM typed;
 DROP TABLE typed;
 SELECT given, pg_temp.try(given) FROM (VALUES
 	($$'[1,2,3]'::tensor(float32, 2)$$), ($$'[[1,2]]'::tensor(float32, 2)$$),
@@ -50,6 +54,7 @@ SELECT given, pg_temp.try(given) FROM (VALUES
 	($$ARRAY[[1,2],[3,4]]::tensor$$), ($$ARRAY[1.5,NULL]::tensor$$), ($$'{}'::float8[]::tensor$$),
 	($$ARRAY[1,NULL]::tensor$$), ($$ARRAY[1,NULL]::tensor(float32)$$), ($$ARRAY[1.0,NULL]::tensor(int8)$$),
 	($$ARRAY[300]::tensor(uint8)$$), ($$ARRAY[1e300::float8]::tensor(float32)$$),
+	($$(array_fill('Infinity'::float8, '{5000}') || -1e39::float8)::tensor(float32)$$),
 	($$'[1.5]'::tensor::int[]$$), ($$'int64:[3000000000]'::tensor::int[]$$), ($$'3'::tensor::real[]$$),
 	($$'[0.1]'::tensor::numeric[]$$), ($$'[[[[[[[1]]]]]]]'::tensor::real[]$$),
 	($$'int8:[[7]]'::tensor::float8$$), ($$'[1,2]'::tensor::float8$$), ($$'"a"'::tensor::float8$$),
@@ -98,6 +103,19 @@ WHERE 0 <> ALL (shape) AND cardinality(shape) BETWEEN 1 AND 6;
 SELECT bool_and(tgraph.reshape(t, '{-1}')::float8[] = CASE dtype WHEN 'float32' THEN elements::real[]::float8[] ELSE elements::float8[] END)
 FROM samples WHERE dtype LIKE 'float%' AND 0 <> ALL (shape);
 
+-- So are those of up to 20 digits, and those at and around a tie between two floats.
+CREATE TEMP VIEW numerals AS
+SELECT floor(random()::numeric * 1e10) || substr(floor(random()::numeric * 1e10)::text, i % 11) || 'e' || i % 47 - 30 AS word
+FROM generate_series(1, 20000) i
+UNION ALL
+SELECT trim_scale(tie + nudge)::text
+FROM unnest('{9007199254740993,9007199254740995,4503599627370496.5,1125899906842624.125,16777217,8388608.5}'::numeric[]) tie,
+	unnest('{0,1e-3,-1e-3,1e-9,-1e-9,1e-12,-1e-12}'::numeric[]) nudge
+UNION ALL
+VALUES ('-0'), ('0x1p3'), ('.5'), ('5.'), ('1e0000000000001'), ('3.4028235677973366e38'), ('0e99999');
+SELECT count(*), array_agg(word) FILTER (WHERE float8send(('float64:' || word)::tensor::float8) <> float8send(word::float8)
+	OR float8send(word::tensor::float8) <> float8send(word::real)) FROM numerals;
+
 -- The binary form.
 SELECT tgraph.tensor_send('int16:[[1,-2]]'), tgraph.tensor_send('["é"]');
 CREATE TABLE copied (LIKE samples);
@@ -139,6 +157,7 @@ SELECT pg_temp.try($$tgraph.from_npy('PK..............')$$);
 -- Equality, sorting and hashing agree.
 SELECT '[0,NaN]'::tensor = '[-0,-NaN]', '[1]'::tensor = 'float64:[1]', '[1]'::tensor = '[[1]]', '[2]'::tensor < '[NaN]';
 SELECT tgraph.tensor_hash('[0,NaN]') = tgraph.tensor_hash('[-0,-NaN]');
+SELECT tgraph.pad(zeros, '{0,1}', 1) > tgraph.pad(-zeros, '{0,1}', 0), zeros = -zeros FROM tgraph.zeros('{600}') zeros;
 INSERT INTO samples SELECT * FROM samples;
 ANALYZE samples;
 SELECT n_distinct <> 0 FROM pg_stats WHERE tablename = 'samples' AND attname = 't';
