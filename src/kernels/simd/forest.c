@@ -11,6 +11,35 @@
 /* Fewer rows than this are scored one by one. */
 #define MIN_BATCH 16
 
+/* Adds one or more trees of one target to the sums, and returns how many. */
+TG_INLINE int
+add_trees(const Block *block, const TgForestTree *tree, const TgForestTree *end, bool sweeping,
+		  bool wide)
+{
+	Bytes leaves[ADD_TREES][TG_FOREST_BLOCK / TG_VECTOR_BYTES];
+	int count = 0;
+
+	if (!sweeping || tree->walked)
+	{
+		bool swept = sweeping && tree->swept;
+
+		if (swept)
+			sweep_tree(block, tree, leaves[0]);
+		walk_tree(block, tree, swept ? (const uint8_t *) leaves : NULL, wide);
+		return 1;
+	}
+	for (; count < ADD_TREES && tree + count < end && !tree[count].walked &&
+		   tree[count].target == tree->target;
+		 count++)
+		sweep_tree(block, tree + count, leaves[count]);
+	if (count == ADD_TREES)
+		add_values(block, tree, ADD_TREES, (const uint8_t *) leaves, wide);
+	else
+		for (int t = 0; t < count; t++)
+			add_values(block, tree + t, 1, (const uint8_t *) leaves[t], wide);
+	return count;
+}
+
 TG_INLINE void
 score_block(const Block *block, char *output, bool wide)
 {
@@ -32,18 +61,8 @@ score_block(const Block *block, char *output, bool wide)
 		size_t target = tree->target;
 
 		memset(block->sums, 0, (block->rows * size + TG_FOREST_LINE - 1) & -TG_FOREST_LINE);
-		for (; tree < end && tree->target == target; tree++)
-		{
-			Bytes leaves[TG_FOREST_BLOCK / TG_VECTOR_BYTES];
-			bool swept = sweeping && tree->swept;
-
-			if (swept)
-				sweep_tree(block, tree, leaves);
-			if (swept && !tree->walked)
-				add_values(block, tree, (const uint8_t *) leaves, wide);
-			else
-				walk_tree(block, tree, swept ? (const uint8_t *) leaves : NULL, wide);
-		}
+		while (tree < end && tree->target == target)
+			tree += add_trees(block, tree, end, sweeping, wide);
 		for (size_t row = 0; row < block->rows; row++)
 			memcpy(output + (row * forest->ntargets + target) * size,
 				   (char *) block->sums + row * size, size);

@@ -14,6 +14,9 @@
 
 #define SWEEP_VECTORS 8
 
+/* Where values are picked one by one, this many trees share each load and store of a sum. */
+#define ADD_TREES (TG_VECTOR_BYTES == 64 ? 1 : 6)
+
 typedef int8_t Bytes __attribute__((vector_size(TG_VECTOR_BYTES), may_alias));
 
 #if TG_VECTOR_BYTES > 16
@@ -304,39 +307,56 @@ permute_values(const Block *block, const char *values, const uint8_t *leaves, in
 }
 #endif
 
+/* Adds the values of count trees, in their order. Each tree has a block's worth of leaves. */
 TG_INLINE void
-add_values(const Block *block, const TgForestTree *tree, const uint8_t *leaves, bool wide)
+add_values(const Block *block, const TgForestTree *trees, int count, const uint8_t *leaves,
+		   bool wide)
 {
-	const char *values =
-		TG_FOREST_PART(block->forest, const char, values) + tree->first_value * NUMBER_SIZE(wide);
+	const char *values[ADD_TREES];
 	size_t rows = block->rows;
 	void *sums = block->sums;
 
+	UNROLL for (int t = 0; t < count; t++)
+	{
+		values[t] = TG_FOREST_PART(block->forest, const char, values) +
+					trees[t].first_value * NUMBER_SIZE(wide);
+	}
+
 #if TG_VECTOR_BYTES == 64
-	switch ((tree->nleaves - 1) / (128 / NUMBER_SIZE(wide)))
+	switch ((trees->nleaves - 1) / (128 / NUMBER_SIZE(wide)))
 	{
 		case 0:
-			permute_values(block, values, leaves, 1, wide);
+			permute_values(block, values[0], leaves, 1, wide);
 			return;
 		case 1:
-			permute_values(block, values, leaves, 2, wide);
+			permute_values(block, values[0], leaves, 2, wide);
 			return;
 		case 2:
-			permute_values(block, values, leaves, 3, wide);
+			permute_values(block, values[0], leaves, 3, wide);
 			return;
 		case 3:
-			permute_values(block, values, leaves, 4, wide);
+			permute_values(block, values[0], leaves, 4, wide);
 			return;
 	}
 #endif
-	for (size_t row = 0; row < rows; row += 8)
+	for (size_t row = 0; row < rows; row += RUN)
 	{
-		UNROLL for (size_t i = row; i < row + 8; i++)
+		UNROLL for (size_t i = row; i < row + RUN; i++)
 		{
+			double wide_sum = wide ? ((double *) sums)[i] : 0;
+			float narrow_sum = wide ? 0 : ((float *) sums)[i];
+
+			UNROLL for (int t = 0; t < count; t++)
+			{
+				if (wide)
+					wide_sum += ((const double *) values[t])[leaves[t * TG_FOREST_BLOCK + i]];
+				else
+					narrow_sum += ((const float *) values[t])[leaves[t * TG_FOREST_BLOCK + i]];
+			}
 			if (wide)
-				((double *) sums)[i] += ((const double *) values)[leaves[i]];
+				((double *) sums)[i] = wide_sum;
 			else
-				((float *) sums)[i] += ((const float *) values)[leaves[i]];
+				((float *) sums)[i] = narrow_sum;
 		}
 	}
 }
