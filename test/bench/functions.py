@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from bench import harness, tensors
+from bench.harness import Connection
+from bench.tensors import Array, Row, value
 
 # isort: split
 import lightgbm
@@ -23,8 +25,6 @@ import onnxruntime
 import xgboost
 from PIL import Image
 from sklearn import metrics
-
-Connection, Row, Array, value = harness.Connection, tensors.Row, tensors.Array, tensors.value
 
 # Numbers a row, and rows.
 SIZES = ((8, 20_000), (384, 500), (50_000, 3))
