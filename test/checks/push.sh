@@ -62,6 +62,8 @@ dd if=/dev/null of=hub/onnx/model_O2.onnx bs=1048576 seek=501 2>/dev/null
 ln hub/onnx/model_O2.onnx hub/openvino/openvino_model.bin
 push hub hub >/dev/null
 expect "a folder with other copies of the model" "<t>" "$(matches hub "$svc")"
+touch hub/tokenizer.json
+expect "a model without its tokenizer" "give its folder" "$(push hub hub/onnx/model.onnx)"
 
 # Of several pieces, the last one full.
 json=$fixtures/trees/xgboost_linear.json
