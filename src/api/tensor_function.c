@@ -171,10 +171,13 @@ number_operand(Oid type, Datum datum, TgDtype beside)
 static TgValue *
 emit_function(TgBuilder *builder, int ninputs, TgValue **inputs, void *data)
 {
-	const Site *site = data;
+	Site *site = data;
 	TgInvocation invocation = {builder, tg_op_lookup(site->name, NIL)};
 	const char *op_name = invocation.op->name;
 	TgValue **operands = palloc(ninputs * sizeof(TgValue *));
+
+	/* Rows of changing shapes come here each time, and the exact name needs no search. */
+	site->name = op_name;
 
 	/* An op may do better for knowing a number, as Pow does for 2. */
 	memcpy(operands, inputs, ninputs * sizeof(TgValue *));

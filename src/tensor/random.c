@@ -20,6 +20,22 @@ count_floats(const TgTensor *tensor)
 	return tg_type_count(&tensor->type);
 }
 
+/* What pg_prng_double gives, without its call of ldexp. */
+static inline double
+draw(pg_prng_state *random)
+{
+	return (double) (int64) (pg_prng_uint64(random) >> 12) * 0x1p-52;
+}
+
+static inline void
+set_float(TgTensor *tensor, int64 index, double value)
+{
+	if (tensor->type.dtype == TG_FLOAT32)
+		((float *) tensor->data)[index] = (float) value;
+	else
+		((double *) tensor->data)[index] = value;
+}
+
 void
 tg_tensor_fill_uniform(TgTensor *tensor, pg_prng_state *random, double low, double high)
 {
@@ -29,8 +45,10 @@ tg_tensor_fill_uniform(TgTensor *tensor, pg_prng_state *random, double low, doub
 
 	for (int64 i = 0; i < count; i++)
 	{
+		double value = low + (high - low) * draw(random);
+
 		CHECK_FOR_INTERRUPTS();
-		tg_tensor_set_double(tensor, i, fmin(low + (high - low) * pg_prng_double(random), last));
+		set_float(tensor, i, Min(value, last));
 	}
 }
 
@@ -42,12 +60,12 @@ tg_tensor_fill_normal(TgTensor *tensor, pg_prng_state *random, double mean, doub
 
 	for (int64 i = 0; i < count; i += 2)
 	{
-		double radius = deviation * sqrt(-2 * log(1 - pg_prng_double(random)));
-		double angle = 2 * M_PI * pg_prng_double(random);
+		double radius = deviation * sqrt(-2 * log(1 - draw(random)));
+		double angle = 2 * M_PI * draw(random);
 
 		CHECK_FOR_INTERRUPTS();
-		tg_tensor_set_double(tensor, i, mean + radius * cos(angle));
+		set_float(tensor, i, mean + radius * cos(angle));
 		if (i + 1 < count)
-			tg_tensor_set_double(tensor, i + 1, mean + radius * sin(angle));
+			set_float(tensor, i + 1, mean + radius * sin(angle));
 	}
 }
