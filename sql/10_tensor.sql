@@ -147,6 +147,7 @@ BEGIN
 		SELECT 'tensor', name, 'tg_tensor_cast_to_array', 'ASSIGNMENT' FROM arrays
 		UNION ALL
 		VALUES ('tensor', 'tensor', 'tg_tensor_modify', 'IMPLICIT'),
+			('varchar[]', 'tensor', 'tg_tensor_cast_from_array', 'ASSIGNMENT'),
 			('jsonb', 'tensor', 'tg_tensor_cast_from_jsonb', 'ASSIGNMENT'),
 			('tensor', 'jsonb', 'tg_tensor_cast_to_jsonb', 'ASSIGNMENT'),
 			('tensor', 'json', 'tg_tensor_cast_to_json', 'ASSIGNMENT'),

@@ -53,6 +53,7 @@ SELECT given, pg_temp.try(given) FROM (VALUES
 	-- Casts.
 	($$ARRAY[[1,2],[3,4]]::tensor$$), ($$ARRAY[1.5,NULL]::tensor$$), ($$'{}'::float8[]::tensor$$),
 	($$ARRAY[1,NULL]::tensor$$), ($$ARRAY[1,NULL]::tensor(float32)$$), ($$ARRAY[1.0,NULL]::tensor(int8)$$),
+	($$'{a,b}'::varchar(3)[]::tensor$$),
 	($$ARRAY[300]::tensor(uint8)$$), ($$ARRAY[1e300::float8]::tensor(float32)$$),
 	($$(array_fill('Infinity'::float8, '{5000}') || -1e39::float8)::tensor(float32)$$),
 	($$'[1.5]'::tensor::int[]$$), ($$'int64:[3000000000]'::tensor::int[]$$), ($$'3'::tensor::real[]$$),
