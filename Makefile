@@ -21,6 +21,10 @@ PG_CPPFLAGS = -Isrc -DTG_VERSION='"$(EXTVERSION)"'
 PG_CFLAGS = -ffp-contract=off -fno-math-errno -MMD -MP
 SHLIB_LINK = -lm
 
+# PostgreSQL 15 exports all of a module's functions, whose calls would then go through a table.
+PG_CFLAGS += -fno-semantic-interposition
+SHLIB_LINK += -Wl,-Bsymbolic-functions
+
 # Libraries that are used if they are there. Each defines TG_HAVE_NAME; LIBRARIES= builds with none.
 PKG_CONFIG ?= pkg-config
 LIBRARIES ?= libjpeg libpng libutf8proc snappy
