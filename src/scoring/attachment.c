@@ -124,6 +124,14 @@ tg_attachment_arguments_sql(const TgAttachment *attachment)
 	return sql.data;
 }
 
+bool
+tg_attachment_owns(const TgAttachment *attachment, const Trigger *trigger)
+{
+	return tg_attachment_number(trigger->tgnargs, trigger->tgargs) == attachment->number &&
+		   (trigger->tgfoid == function_oid(TG_SCORE_FUNCTION) ||
+			trigger->tgfoid == function_oid(TG_HOLD_FUNCTION));
+}
+
 TgAttachment *
 tg_attachment_by_number(Relation table, int number)
 {

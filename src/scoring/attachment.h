@@ -13,6 +13,7 @@
 
 #include "nodes/bitmapset.h"
 #include "utils/relcache.h"
+#include "utils/reltrigger.h"
 
 #include "catalog/name.h"
 
@@ -62,6 +63,9 @@ extern TgAttachment *tg_attachment_of_column(Oid relid, const char *column);
 
 /* From the relation cache. NULL if there is none. */
 extern TgAttachment *tg_attachment_by_number(Relation table, int number);
+
+/* Whether this trigger of its table is one of the attachment's. */
+extern bool tg_attachment_owns(const TgAttachment *attachment, const Trigger *trigger);
 
 /* False if a trigger that scores has been disabled or dropped. */
 extern bool tg_attachment_is_enabled(const TgAttachment *attachment);

@@ -157,6 +157,9 @@ tg_column_differs(TupleTableSlot *a, TupleTableSlot *b, AttrNumber attribute)
 	if (a_is_null || b_is_null)
 		return a_is_null != b_is_null;
 
+	if (form->attbyval && from_a == from_b)
+		return false;
+
 	/* The first test saves fetching a toasted value that was left alone. */
 	return !datumIsEqual(from_a, from_b, form->attbyval, form->attlen) &&
 		   !datum_image_eq(from_a, from_b, form->attbyval, form->attlen);
@@ -167,6 +170,8 @@ tg_column_any_differs(TupleTableSlot *a, TupleTableSlot *b, const List *attribut
 {
 	ListCell *cell;
 
+	slot_getallattrs(a);
+	slot_getallattrs(b);
 	foreach(cell, attributes)
 		if (tg_column_differs(a, b, lfirst_int(cell)))
 			return true;

@@ -10,6 +10,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
@@ -73,9 +75,37 @@ analyze_as_owner(Relation table, const char *sql, QueryEnvironment *environment)
 	return query;
 }
 
+/*
+ * Where nothing else can change a feature, the attachment's triggers would lock, copy and compare
+ * each row only to find that none has. The descriptor that says what fires is the statement's own.
+ */
+static void
+spare_triggers(ModifyTableState *update, const TgAttachment *attachment)
+{
+	const TupleConstr *constraints =
+		RelationGetDescr(update->resultRelInfo->ri_RelationDesc)->constr;
+	TriggerDesc *triggers = update->resultRelInfo->ri_TrigDesc;
+	Trigger *end;
+
+	if (triggers == NULL || (constraints != NULL && constraints->has_generated_stored))
+		return;
+	end = triggers->triggers + triggers->numtriggers;
+	for (const Trigger *other = triggers->triggers; other < end; other++)
+		if (TRIGGER_FOR_UPDATE(other->tgtype) && !tg_attachment_owns(attachment, other) &&
+			((TRIGGER_FOR_BEFORE(other->tgtype) && TRIGGER_FOR_ROW(other->tgtype)) ||
+			 other->tgoldtable != NULL || other->tgnewtable != NULL))
+			return;
+
+	for (Trigger *own = triggers->triggers; own < end; own++)
+		if (tg_attachment_owns(attachment, own))
+			own->tgenabled = TRIGGER_DISABLED;
+	triggers->trig_update_before_row = false;
+	update->mt_transition_capture = NULL;
+}
+
 uint64
-tg_owner_query_run(Relation table, const char *sql, const TgGivenRows *given,
-				   Tuplestorestate *result)
+tg_owner_query_run(Relation table, const TgAttachment *attachment, const char *sql,
+				   const TgGivenRows *given, Tuplestorestate *result)
 {
 	MemoryContext work =
 		AllocSetContextCreate(CurrentMemoryContext, "tgraph query", ALLOCSET_DEFAULT_SIZES);
@@ -94,6 +124,8 @@ tg_owner_query_run(Relation table, const char *sql, const TgGivenRows *given,
 		CreateQueryDesc(pg_plan_query(analyze_as_owner(table, sql, environment), sql, 0, NULL), sql,
 						GetActiveSnapshot(), InvalidSnapshot, receiver, NULL, environment, 0);
 	ExecutorStart(query, 0);
+	if (query->operation == CMD_UPDATE)
+		spare_triggers(castNode(ModifyTableState, query->planstate), attachment);
 	tg_executor_run_all(query);
 	count = query->estate->es_processed;
 	ExecutorFinish(query);

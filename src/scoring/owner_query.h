@@ -5,8 +5,9 @@
 #ifndef TG_SCORING_OWNER_QUERY_H
 #define TG_SCORING_OWNER_QUERY_H
 
-#include "utils/relcache.h"
 #include "utils/tuplestore.h"
+
+#include "scoring/attachment.h"
 
 /* What the statement calls the list. */
 #define TG_GIVEN_ROWS "given"
@@ -22,10 +23,11 @@ typedef struct TgGivenRows
 extern const char *tg_owner_query_table(Oid relid);
 
 /*
- * The table must be the first that the statement names. A SELECT's rows are added to result. It
- * runs in a new snapshot, and returns the number of rows.
+ * The table must be the first that the statement names. A SELECT's rows are added to result; an
+ * UPDATE must set only the attachment's columns, to what is right. It runs in a new snapshot, and
+ * returns the number of rows.
  */
-extern uint64 tg_owner_query_run(Relation table, const char *sql, const TgGivenRows *given,
-								 Tuplestorestate *result);
+extern uint64 tg_owner_query_run(Relation table, const TgAttachment *attachment, const char *sql,
+								 const TgGivenRows *given, Tuplestorestate *result);
 
 #endif /* TG_SCORING_OWNER_QUERY_H */

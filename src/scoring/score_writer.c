@@ -182,7 +182,8 @@ write_scores(TgScoreWriter *writer)
 	current_write = &write;
 	PG_TRY();
 	{
-		count = tg_owner_query_run(writer->table, update_sql(writer), &writer->scores, NULL);
+		count = tg_owner_query_run(writer->table, write.attachment, update_sql(writer),
+								   &writer->scores, NULL);
 	}
 	PG_FINALLY();
 	{

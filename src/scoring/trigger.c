@@ -283,7 +283,8 @@ score_by_key(Relation table, TgScoredColumn *column, const TgGivenRows *keys, in
 
 	TupleDescInitEntry(descriptor, 1, "place", TIDOID, -1, 0);
 	place = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
-	tg_owner_query_run(table, places_sql(table, keys->descriptor), keys, places);
+	tg_owner_query_run(table, column->attachment, places_sql(table, keys->descriptor), keys,
+					   places);
 	while (tuplestore_gettupleslot(places, true, false, place))
 		if (table_tuple_fetch_row_version(
 				table, (ItemPointer) DatumGetPointer(slot_getattr(place, 1, &isnull)), SnapshotAny,

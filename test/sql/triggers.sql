@@ -254,6 +254,22 @@ CREATE TRIGGER restless BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION meddle(
 UPDATE t SET a = 0;
 DROP TABLE t;
 
+-- Our write passes over our own triggers, but not over others, nor over what those then change.
+CREATE TABLE t (id int PRIMARY KEY, a int, b int, score float8);
+SELECT tgraph.attach('t', 'score', 'line', '{"mode": "statement"}');
+CREATE TRIGGER once AFTER UPDATE ON t FOR EACH ROW WHEN (NEW.a = 1) EXECUTE FUNCTION meddle();
+INSERT INTO t VALUES (1, 1, 1);
+SELECT * FROM t;
+CREATE FUNCTION report() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE NOTICE '%', (SELECT array_agg(score) FROM changed);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER report AFTER UPDATE ON t REFERENCING NEW TABLE changed EXECUTE FUNCTION report();
+INSERT INTO t VALUES (2, 2, 2), (3, 3, 3);
+DROP TABLE t;
+DROP FUNCTION report;
+
 -- A function that the statement calls changes the key of a row that has no score yet.
 CREATE TABLE t (id int PRIMARY KEY, a int, b int, score float8);
 SELECT tgraph.attach('t', 'score', 'line', '{"mode": "statement"}');
