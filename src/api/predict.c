@@ -8,35 +8,35 @@
 #include "nodes/supportnodes.h"
 
 #include "scoring/cost.h"
+#include "scoring/one_row.h"
 #include "scoring/simplify.h"
-#include "scoring/site.h"
 
 PG_FUNCTION_INFO_V1(tg_predict);
 Datum
 tg_predict(PG_FUNCTION_ARGS)
 {
-	return tg_site_call(fcinfo, TG_ANSWER_NUMBER);
+	return tg_one_row_call(fcinfo, TG_ANSWER_NUMBER);
 }
 
 PG_FUNCTION_INFO_V1(tg_predict_label);
 Datum
 tg_predict_label(PG_FUNCTION_ARGS)
 {
-	return tg_site_call(fcinfo, TG_ANSWER_LABEL);
+	return tg_one_row_call(fcinfo, TG_ANSWER_LABEL);
 }
 
 PG_FUNCTION_INFO_V1(tg_predict_proba);
 Datum
 tg_predict_proba(PG_FUNCTION_ARGS)
 {
-	return tg_site_call(fcinfo, TG_ANSWER_PROBA);
+	return tg_one_row_call(fcinfo, TG_ANSWER_PROBA);
 }
 
 PG_FUNCTION_INFO_V1(tg_predict_tensor);
 Datum
 tg_predict_tensor(PG_FUNCTION_ARGS)
 {
-	return tg_site_call(fcinfo, TG_ANSWER_TENSOR);
+	return tg_one_row_call(fcinfo, TG_ANSWER_TENSOR);
 }
 
 static SupportRequestCost *

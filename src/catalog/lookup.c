@@ -329,8 +329,8 @@ tg_model_peek(TgModelRef *ref, const text *name)
 	return look_up(ref, name, GetUserId(), true);
 }
 
-static TgModelHash
-hash_of_value(Datum model)
+TgModelHash
+tg_model_value_hash(Datum model)
 {
 	ToastId toast = toast_id(model);
 	ValueMemo *memo = &value_memos[toast.value % VALUE_MEMOS];
@@ -349,7 +349,7 @@ hash_of_value(Datum model)
 TgLoadedModel *
 tg_model_by_value(TgModelRef *ref, Datum model)
 {
-	TgModelHash hash = hash_of_value(model);
+	TgModelHash hash = tg_model_value_hash(model);
 
 	return holds(ref, &hash) ? ref->model
 							 : hold(ref, tg_cache_acquire(model, &hash, NULL, GetUserId()));

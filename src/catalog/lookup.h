@@ -22,6 +22,9 @@ extern TgModelRef *tg_model_ref_create(MemoryContext context);
 extern TgLoadedModel *tg_model_by_name(TgModelRef *ref, const text *name, Oid role, int32 *version);
 extern TgLoadedModel *tg_model_by_value(TgModelRef *ref, Datum model);
 
+/* A value's content hash, without loading it. That of a toasted one is remembered. */
+extern TgModelHash tg_model_value_hash(Datum model);
+
 /*
  * For the planner: as the current user, and NULL instead of any error of naming or privilege. It
  * runs no policy of row security.

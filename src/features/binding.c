@@ -123,6 +123,12 @@ tg_binding_packing(const TgBinding *binding, const int *offsets)
 	return binding->form == FORM_FLAT ? tg_layout_packing(binding->layout, offsets) : NULL;
 }
 
+const TgMould *
+tg_binding_mould(const TgBinding *binding)
+{
+	return binding->form <= FORM_TENSOR ? tg_layout_mould(binding->layout) : NULL;
+}
+
 /* Forgets the layout, makes room for count values, and switches to the memory of the next one. */
 static MemoryContext
 begin_layout(TgBinding *binding, int count)

@@ -38,4 +38,7 @@ extern TgRowState tg_binding_write(TgBinding *binding, char *const *inputs);
  */
 extern const TgPacking *tg_binding_packing(const TgBinding *binding, const int *offsets);
 
+/* Where the one column that is read is the one input: the mould of its last value. Else NULL. */
+extern const TgMould *tg_binding_mould(const TgBinding *binding);
+
 #endif /* TG_FEATURES_BINDING_H */

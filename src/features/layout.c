@@ -132,6 +132,10 @@ tg_layout_create(const TgSignature *signature, const TgColumns *columns)
 		layout->types[i] = signature->inputs[i].type;
 	for (int i = 0; i < count; i++)
 		add_step(layout, &matches[i], columns->types[matches[i].column]);
+	for (Step *step = layout->steps; step < layout->steps + layout->nsteps; step++)
+		if (step->method <= METHOD_FLOAT64 && step->source == SOURCE_READER)
+			step->copy = tg_copy_of_datums(step->reader.element, layout->types[step->input].dtype,
+										   step->count);
 
 	/* Separate values for an input of unknown length are a flat tensor; a string stands alone. */
 	if (signature->count < 0 && !layout->open)
@@ -168,4 +172,11 @@ tg_layout_packing(const TgLayout *layout, const int *offsets)
 						   step->element + i, layout->types[step->input].dtype};
 	}
 	return tg_packing_create(features, count);
+}
+
+const TgMould *
+tg_layout_mould(const TgLayout *layout)
+{
+	return layout->nsteps == 1 && layout->steps[0].method == METHOD_WHOLE ? &layout->steps[0].mould
+																		  : NULL;
 }

@@ -23,6 +23,7 @@ extern TgLayout *tg_layout_create(const TgSignature *signature, const TgColumns 
 /* These are as the functions of a binding. */
 extern const List *tg_layout_columns(const TgLayout *layout);
 extern const TgPacking *tg_layout_packing(const TgLayout *layout, const int *offsets);
+extern const TgMould *tg_layout_mould(const TgLayout *layout);
 extern const TgType *tg_layout_begin(TgLayout *layout, const Datum *values, const bool *nulls);
 extern TgRowState tg_layout_write(TgLayout *layout, char *const *inputs);
 

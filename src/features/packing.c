@@ -43,37 +43,51 @@ struct TgPacking
 	Move moves[FLEXIBLE_ARRAY_MEMBER];
 };
 
-/* The last vector overlaps the one before, so that there is no tail. */
-#define DEFINE_COPY(source, target)                                                                \
-	static bool copy_##source##_to_##target(char *to, const char *from, int count)                 \
+/*
+ * A value is stored as a slot, in whose low bits it lies. The last vector overlaps the one before,
+ * so that there is no tail.
+ */
+#define DEFINE_COPY_FROM(name, slot, bits, source, target)                                         \
+	static bool name(char *to, const char *from, int count)                                        \
 	{                                                                                              \
-		typedef source Source UNALIGNED;                                                           \
-		typedef source Sources __attribute__((vector_size(LANES * sizeof(source)))) UNALIGNED;     \
+		typedef slot Slot UNALIGNED;                                                               \
+		typedef slot Slots __attribute__((vector_size(LANES * sizeof(slot)))) UNALIGNED;           \
+		typedef bits Bits __attribute__((vector_size(LANES * sizeof(bits))));                      \
+		typedef source Sources __attribute__((vector_size(LANES * sizeof(source))));               \
 		typedef target Targets __attribute__((vector_size(LANES * sizeof(target)))) UNALIGNED;     \
 		Mask nan = {0};                                                                            \
 		bool found = false;                                                                        \
                                                                                                    \
-		if (count < LANES)                                                                         \
+		for (int i = 0; count < LANES && i < count; i++)                                           \
 		{                                                                                          \
-			for (int i = 0; i < count; i++)                                                        \
-			{                                                                                      \
-				((target *) to)[i] = (target) ((const Source *) from)[i];                          \
-				found |= isnan(((target *) to)[i]) != 0;                                           \
-			}                                                                                      \
-			return found;                                                                          \
+			Bits stored = {(bits) ((const Slot *) from)[i]};                                       \
+                                                                                                   \
+			((target *) to)[i] = (target) ((Sources) stored)[0];                                   \
+			found |= isnan(((target *) to)[i]) != 0;                                               \
 		}                                                                                          \
-		for (int64 next = 0; next < count; next += LANES)                                          \
+		for (int64 next = 0; count >= LANES && next < count; next += LANES)                        \
 		{                                                                                          \
 			int64 i = Min(next, count - LANES);                                                    \
-			Targets values =                                                                       \
-				__builtin_convertvector(*(const Sources *) (from + i * sizeof(source)), Targets);  \
+			Bits stored =                                                                          \
+				__builtin_convertvector(*(const Slots *) (from + i * sizeof(slot)), Bits);         \
+			Targets values = __builtin_convertvector((Sources) stored, Targets);                   \
 			Floats narrow = __builtin_convertvector(values, Floats);                               \
                                                                                                    \
 			*(Targets *) (to + i * sizeof(target)) = values;                                       \
 			nan |= narrow != narrow;                                                               \
 		}                                                                                          \
-		return (nan[0] | nan[1] | nan[2] | nan[3]) != 0;                                           \
+		return found || (nan[0] | nan[1] | nan[2] | nan[3]) != 0;                                  \
 	}
+
+#define DEFINE_COPY(source, target)                                                                \
+	DEFINE_COPY_FROM(copy_##source##_to_##target, source, source, source, target)
+
+#define DEFINE_DATUM_COPY(source, target)                                                          \
+	DEFINE_COPY_FROM(copy_##source##_datums_to_##target, Datum, int32, source, target)
+DEFINE_DATUM_COPY(float4, float)
+DEFINE_DATUM_COPY(float4, double)
+DEFINE_DATUM_COPY(int32, float)
+DEFINE_DATUM_COPY(int32, double)
 
 #define DEFINE_PICK(source, target)                                                                \
 	static bool pick_##source##_to_##target(char *const *inputs, const char *data,                 \
@@ -136,6 +150,21 @@ static const Conversion *
 conversion_of(TgElement source, TgDtype dtype)
 {
 	return &conversions[source][dtype == TG_INT64 ? 2 : dtype == TG_FLOAT64];
+}
+
+TgCopyFn
+tg_copy_of_datums(TgElement source, TgDtype dtype, int count)
+{
+	bool wide = dtype == TG_FLOAT64;
+
+	if (count < 2 * LANES)
+		return NULL;
+	if (source == TG_ELEMENT_FLOAT4)
+		return wide ? copy_float4_datums_to_double : copy_float4_datums_to_float;
+	if (source == TG_ELEMENT_INT4)
+		return wide ? copy_int32_datums_to_double : copy_int32_datums_to_float;
+	return source == TG_ELEMENT_FLOAT8 && FLOAT8PASSBYVAL ? conversion_of(source, dtype)->copy
+														  : NULL;
 }
 
 /* How many features lie side by side, in both the tuple and the input, from the first on. */

@@ -30,6 +30,10 @@ extern TgRowState tg_packing_write(const TgPacking *packing, const char *data, c
 /* Returns whether there was a NaN. from need not be aligned. */
 typedef bool (*TgCopyFn)(char *to, const char *from, int count);
 
+/* For so many datums, none of them NULL, to a float input. NULL if there is none, or it would not
+ * pay. */
+extern TgCopyFn tg_copy_of_datums(TgElement source, TgDtype dtype, int count);
+
 /* Values of one size that start with the same header hold the same type and shape. */
 typedef struct TgMould
 {

@@ -44,6 +44,8 @@ struct TgScorer
 	int max_rows;
 
 	TgBinding *binding;
+	const TgMould *mould; /* may be NULL */
+	int moulded_column;
 	bool imputes; /* as in the signature */
 	bool uniform; /* every row has the same shapes */
 	int offered;  /* those of the answers that the model has */
@@ -77,6 +79,9 @@ create_scorer(TgLoadedModel *model, const TgColumns *columns, int answers, int m
 	scorer->answers = answers;
 	scorer->max_rows = max_rows;
 	scorer->binding = tg_binding_create(model, columns);
+	scorer->mould = tg_binding_mould(scorer->binding);
+	if (scorer->mould != NULL)
+		scorer->moulded_column = linitial_int(tg_binding_columns(scorer->binding));
 	scorer->imputes = signature->imputes;
 	scorer->uniform = signature->count >= 0;
 	scorer->places = palloc(sizeof(Place) * max_rows);
@@ -257,17 +262,30 @@ accept_row(TgScorer *scorer, TgLane *lane, TgRowState state)
 	return scorer->rows++;
 }
 
-int
-tg_scorer_add(TgScorer *scorer, const Datum *values, const bool *nulls)
+static pg_noinline int
+add_bound(TgScorer *scorer, const Datum *values, const bool *nulls)
 {
 	const TgType *types = tg_binding_begin(scorer->binding, values, nulls);
 	TgLane *lane;
 
-	Assert(!scorer->full);
 	if (types == NULL)
 		return accept_row(scorer, NULL, TG_ROW_VOID);
 	lane = scorer->uniform && scorer->nlanes > 0 ? scorer->lanes[0] : find_lane(scorer, types);
 	return accept_row(scorer, lane, tg_binding_write(scorer->binding, lane->inputs));
+}
+
+/* A mould is taken only of a value of the one shape, and as it is written to the one lane. */
+int
+tg_scorer_add(TgScorer *scorer, const Datum *values, const bool *nulls)
+{
+	int column = scorer->moulded_column;
+	TgRowState state;
+
+	Assert(!scorer->full);
+	if (scorer->mould != NULL && scorer->nlanes > 0 && !nulls[column] &&
+		tg_mould_write(scorer->mould, values[column], scorer->lanes[0]->inputs[0], &state))
+		return accept_row(scorer, scorer->lanes[0], state);
+	return add_bound(scorer, values, nulls);
 }
 
 const TgPacking *

@@ -128,7 +128,10 @@ write_floats(const TgLayout *layout, const Step *step, char *const *inputs, TgDt
 			doubles[i] = number;                                                                   \
 	}
 
-	if (step->source == SOURCE_JSON_VALUE)
+	if (step->copy != NULL && memchr(nulls, true, count) == NULL)
+		missing = step->copy(dtype == TG_FLOAT32 ? (char *) floats : (char *) doubles,
+							 (const char *) values, count);
+	else if (step->source == SOURCE_JSON_VALUE)
 		WRITE_EACH(json_number(layout, step, i, inputs))
 	else if (step->reader.element == TG_ELEMENT_FLOAT8)
 		WRITE_EACH(DatumGetFloat8(values[i]))

@@ -36,6 +36,7 @@ typedef struct Step
 	int element;
 	Source source;
 	TgReader reader;
+	TgCopyFn copy;	/* for a row in which none of the columns is NULL; may be NULL */
 	TgTensor whole; /* the current row's value, if it decides the input's shape */
 	TgMould mould;	/* of the last value that fitted an input of fixed shape */
 } Step;

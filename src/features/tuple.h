@@ -25,7 +25,7 @@ typedef struct TgSpan
 	int start; /* in a tuple with no NULL; -1 if that varies */
 } TgSpan;
 
-/* False if an attribute in the span has no fixed width. */
+/* False if an attribute in the span has no fixed width. Its start can still be found. */
 extern bool tg_span_init(TgSpan *span, TupleDesc row, int first, int end);
 
 /* An attribute's offset from the span's start less its phase, for each attribute in the span. */
@@ -41,6 +41,17 @@ tg_span_start(const TgSpan *span, HeapTupleHeader tuple)
 		HeapTupleHeaderGetNatts(tuple) >= span->end)
 		return span->start;
 	return tg_span_find(span, tuple);
+}
+
+/* The span's first attribute, where that has no fixed width. */
+static inline Datum
+tg_span_value(const TgSpan *span, HeapTupleHeader tuple, int start)
+{
+	const FormData_pg_attribute *attribute = TupleDescAttr(span->row, span->first);
+	const char *data = (const char *) tuple + tuple->t_hoff;
+
+	return PointerGetDatum(
+		data + att_align_pointer(start, attribute->attalign, attribute->attlen, data + start));
 }
 
 #define TG_PREFETCH_DISTANCE 2048

@@ -3,7 +3,8 @@
  *	  One model and its features in a batch node: from the child's rows to answers.
  *
  * Features that are columns of the child's table are read from its scan tuple, and only those that
- * the model takes. Where they all lie at fixed places the tuple is not even deformed.
+ * the model takes. Where they all lie at fixed places, or there is only one, the tuple is not even
+ *deformed.
  */
 #include "postgres.h"
 
@@ -63,7 +64,8 @@ struct TgFeed
 	int nstretches;
 	Stretch *stretches;
 	int attributes[FROM_CONSTANT]; /* how many of each slot's are needed */
-	bool packed;				   /* a tuple that has all of the span need not be deformed */
+	int lone;	 /* the only value, if it is the span and has no fixed width; else -1 */
+	bool packed; /* a tuple that has all of the span need not be deformed */
 	TgSpan span;
 	const TgPacking *packings[TG_SPAN_PHASES]; /* made on first use */
 
@@ -244,6 +246,7 @@ forget_reads(TgFeed *feed)
 {
 	feed->nstretches = 0;
 	feed->attributes[FROM_CHILD] = feed->attributes[FROM_TABLE] = 0;
+	feed->lone = -1;
 	feed->packed = false;
 	memset(feed->packings, 0, sizeof(feed->packings));
 	MemoryContextReset(feed->context);
@@ -292,14 +295,29 @@ plan_model_reads(TgFeed *feed, TgScorer *scorer)
 		plan_read(feed, lfirst_int(cell));
 		first = Min(first, feed->sources[lfirst_int(cell)].attribute);
 	}
-	feed->packed =
-		feed->attributes[FROM_TABLE] > 0 &&
-		tg_span_init(&feed->span, table_row(feed), first, feed->attributes[FROM_TABLE]) &&
-		make_packing(feed, 0) != NULL;
+	if (feed->attributes[FROM_TABLE] == 0)
+		return;
+	if (tg_span_init(&feed->span, table_row(feed), first, feed->attributes[FROM_TABLE]))
+		feed->packed = make_packing(feed, 0) != NULL;
+	else if (list_length(tg_scorer_columns(scorer)) == 1)
+		feed->lone = linitial_int(tg_scorer_columns(scorer));
+}
+
+bool
+tg_feed_model_is_fixed(const List *arguments, const PlanState *child)
+{
+	const Expr *model = linitial(arguments);
+
+	if (IsA(model, Var) && ((const Var *) model)->varno == OUTER_VAR)
+		model =
+			list_nth_node(TargetEntry, child->plan->targetlist, ((const Var *) model)->varattno - 1)
+				->expr;
+	return IsA(model, Const) ||
+		   (IsA(model, Param) && ((const Param *) model)->paramkind == PARAM_EXTERN);
 }
 
 TgFeed *
-tg_feed_create(const List *arguments, PlanState *child, int answers, int max_rows)
+tg_feed_create(const List *arguments, PlanState *child, int answers, int batch_size, int max_rows)
 {
 	TgFeed *feed = palloc0(sizeof(TgFeed));
 	const Expr *model = linitial(arguments);
@@ -307,12 +325,8 @@ tg_feed_create(const List *arguments, PlanState *child, int answers, int max_row
 	feed->child = child;
 	describe_features(feed, list_copy_tail(arguments, 1));
 	set_source(feed, feed->columns.count, model);
-	feed->site = tg_site_create(exprType((const Node *) model), feed->columns, answers, max_rows);
-	if (feed->sources[feed->columns.count].origin == FROM_CHILD)
-		model = list_nth_node(TargetEntry, child->plan->targetlist, ((Var *) model)->varattno - 1)
-					->expr;
-	feed->fixed_model =
-		IsA(model, Const) || (IsA(model, Param) && ((Param *) model)->paramkind == PARAM_EXTERN);
+	feed->site = tg_site_create(exprType((const Node *) model), feed->columns, answers, batch_size);
+	feed->fixed_model = tg_feed_model_is_fixed(arguments, child);
 	feed->context =
 		AllocSetContextCreate(CurrentMemoryContext, "tgraph feed", ALLOCSET_SMALL_SIZES);
 	feed->rows = palloc(sizeof(Row) * max_rows);
@@ -379,6 +393,16 @@ add_packed(TgFeed *feed, HeapTupleHeader tuple, int start, Row *row)
 	return !tg_scorer_is_full(feed->scorer);
 }
 
+static inline bool
+add_lone(TgFeed *feed, HeapTupleHeader tuple, int start, Row *row)
+{
+	feed->values[feed->lone] = tg_span_value(&feed->span, tuple, start);
+	feed->nulls[feed->lone] = false;
+	row->scorer = feed->scorer;
+	row->number = tg_scorer_add(feed->scorer, feed->values, feed->nulls);
+	return !tg_scorer_is_full(feed->scorer);
+}
+
 bool
 tg_feed_add(TgFeed *feed, TgChildRow from, int row)
 {
@@ -388,11 +412,12 @@ tg_feed_add(TgFeed *feed, TgChildRow from, int row)
 		heap->base.tuple != NULL)
 	{
 		HeapTupleHeader tuple = heap->base.tuple->t_data;
-		int start = feed->packed ? tg_span_start(&feed->span, tuple) : -1;
+		int start = feed->packed || feed->lone >= 0 ? tg_span_start(&feed->span, tuple) : -1;
 
 		tg_prefetch_later_tuple(heap);
 		if (start >= 0)
-			return add_packed(feed, tuple, start, &feed->rows[row]);
+			return feed->packed ? add_packed(feed, tuple, start, &feed->rows[row])
+								: add_lone(feed, tuple, start, &feed->rows[row]);
 	}
 	return add_values(feed, from, &feed->rows[row]);
 }

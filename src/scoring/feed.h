@@ -27,7 +27,11 @@ extern const Var *tg_feed_whole_row(const Expr *feature);
 extern List *tg_feed_members(const Expr *feature);
 
 /* arguments are a call's, as node.h describes them. */
-extern TgFeed *tg_feed_create(const List *arguments, PlanState *child, int answers, int max_rows);
+extern bool tg_feed_model_is_fixed(const List *arguments, const PlanState *child);
+
+/* It takes max_rows at a time, of which any one model gets at most batch_size. */
+extern TgFeed *tg_feed_create(const List *arguments, PlanState *child, int answers, int batch_size,
+							  int max_rows);
 
 /* False if there is no room for another. */
 extern bool tg_feed_add(TgFeed *feed, TgChildRow from, int row);

@@ -36,6 +36,9 @@ enum
 	PRIVATE_HASH_JOINS
 };
 
+/* Rows of many models are read further ahead, or each model would get only a few. */
+#define MIXED_BATCHES 8
+
 typedef struct Passed
 {
 	int attribute; /* of the child, counting from 0 */
@@ -52,6 +55,7 @@ typedef struct Answer
 typedef struct BatchState
 {
 	CustomScanState scan;
+	int batch_size; /* the most rows for one run of a model */
 	int max_rows;
 
 	/* Whether it may read ahead: see TgDemand. */
@@ -105,10 +109,22 @@ init_passed(BatchState *state, const List *columns)
 		get_typlenbyval(var->vartype, &passed->length, &passed->by_value);
 		state->child_attributes = Max(state->child_attributes, var->varattno);
 	}
+}
 
+static void
+init_batch(BatchState *state, const List *columns)
+{
 	/* Very wide rows make smaller batches. */
-	state->max_rows = (int) Min((size_t) Max(tg_batch_size, 2),
-								(size_t) work_mem * 1024 / (sizeof(Datum) * (state->npassed + 1)));
+	size_t room = (size_t) work_mem * 1024 / (sizeof(Datum) * (state->npassed + 1));
+	int batches = 1;
+	ListCell *cell;
+
+	for_each_from(cell, columns, state->npassed)
+		if (!tg_feed_model_is_fixed(castNode(FuncExpr, lfirst_node(TargetEntry, cell)->expr)->args,
+									outerPlanState(state)))
+			batches = MIXED_BATCHES;
+	state->batch_size = (int) Min((size_t) Max(tg_batch_size, 2), room);
+	state->max_rows = (int) Min((size_t) state->batch_size * batches, room);
 	state->values = palloc(sizeof(Datum) * state->npassed * state->max_rows);
 	state->nulls = palloc(state->npassed * state->max_rows);
 	state->copies =
@@ -145,8 +161,9 @@ init_answers(BatchState *state, const List *columns)
 	state->nfeeds = list_length(state->runs);
 	state->feeds = palloc(sizeof(TgFeed *) * state->nfeeds);
 	for (int i = 0; i < state->nfeeds; i++)
-		state->feeds[i] = tg_feed_create(list_nth_node(FuncExpr, state->runs, i)->args,
-										 outerPlanState(state), kinds[i], state->max_rows);
+		state->feeds[i] =
+			tg_feed_create(list_nth_node(FuncExpr, state->runs, i)->args, outerPlanState(state),
+						   kinds[i], state->batch_size, state->max_rows);
 	for (int i = 0; i < count; i++)
 		state->answers[i].feed = state->feeds[feed_of[i]];
 }
@@ -160,6 +177,7 @@ begin(CustomScanState *node, EState *estate, int flags)
 	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, flags);
 	state->qual_answers = list_nth_int(plan->custom_private, PRIVATE_QUAL_CALLS);
 	init_passed(state, plan->custom_scan_tlist);
+	init_batch(state, plan->custom_scan_tlist);
 	init_answers(state, plan->custom_scan_tlist);
 }
 
@@ -394,7 +412,7 @@ explain(CustomScanState *node, List *ancestors, ExplainState *es)
 		models =
 			lappend(models, model_text(linitial(lfirst_node(FuncExpr, cell)->args), context, es));
 	ExplainPropertyList("Model", models, es);
-	ExplainPropertyInteger("Batch Size", NULL, state->max_rows, es);
+	ExplainPropertyInteger("Batch Size", NULL, state->batch_size, es);
 	if (es->analyze && counts != NULL)
 	{
 		ExplainPropertyFloat("Rows Scored", NULL, counts->ntuples + counts->nfiltered1, 0, es);

@@ -1,14 +1,12 @@
 /*
  * site.c
- *	  A place in a query where a model is called.
+ *	  The models of one call in a batch node, where they may change from row to row.
  *
- * The model is resolved whenever it is asked for, which is nearly free while nothing has changed.
- * A site can outlive a statement, as those in PL/pgSQL do, so it never assumes that nothing has.
+ * Their scorers are held by content hash, so a model that comes again is not looked up in the
+ *cache.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -23,18 +21,27 @@
 
 typedef struct Held
 {
-	TgLoadedModel *model;
+	TgModelHash hash;
 	TgScorer *scorer;
 	bool busy;
 	char status;
 } Held;
 
+static inline uint32
+first_bytes(const TgModelHash *hash)
+{
+	uint32 bytes;
+
+	memcpy(&bytes, hash, sizeof(bytes));
+	return bytes;
+}
+
 #define SH_PREFIX held
 #define SH_ELEMENT_TYPE Held
-#define SH_KEY_TYPE TgLoadedModel *
-#define SH_KEY model
-#define SH_HASH_KEY(table, key) murmurhash32((uint32) (uintptr_t) (key))
-#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_KEY_TYPE TgModelHash
+#define SH_KEY hash
+#define SH_HASH_KEY(table, key) first_bytes(&(key))
+#define SH_EQUAL(table, a, b) tg_model_hash_equal(&(a), &(b))
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
@@ -50,16 +57,11 @@ struct TgSite
 
 	/* The scorers that are held, by model. The first has room for a full batch. */
 	MemoryContext leases;
-	held_hash *held; /* NULL where rows come one at a time, as there is then only the current one */
+	held_hash *held;
 	TgScorer *first;
 	size_t held_bytes; /* of the others' models */
 	List *busy;		   /* the scorers that have been handed out since the last tg_site_clear */
-	TgScorer *current;
-	TgLoadedModel *current_model;
-
-	/* The arguments of tg_site_call. */
-	Datum *values;
-	bool *nulls;
+	Held *current;
 };
 
 TgSite *
@@ -82,67 +84,56 @@ tg_site_release(TgSite *site)
 	site->held = NULL;
 	site->held_bytes = 0;
 	site->busy = NIL;
-	site->first = site->current = NULL;
-	site->current_model = NULL;
+	site->first = NULL;
+	site->current = NULL;
 	MemoryContextReset(site->leases);
 }
 
-static TgScorer *
-hold_scorer(TgSite *site, TgLoadedModel *model)
+static pg_noinline Held *
+hold_model(TgSite *site, TgLoadedModel *model)
 {
+	MemoryContext previous = MemoryContextSwitchTo(site->leases);
+	int rows = site->first == NULL ? site->max_rows : Min(site->max_rows, SHARED_BATCH_ROWS);
+	TgScorer *scorer = tg_scorer_acquire(model, &site->columns, site->answers, rows);
 	Held *held;
-	bool found;
 
-	if (site->held == NULL)
-		site->held = held_create(site->leases, 4, NULL);
-	held = held_lookup(site->held, model);
-	if (held == NULL)
+	if (site->first == NULL)
 	{
-		int rows = site->first == NULL ? site->max_rows : Min(site->max_rows, SHARED_BATCH_ROWS);
-		TgScorer *scorer = tg_scorer_acquire(model, &site->columns, site->answers, rows);
-
-		held = held_insert(site->held, model, &found);
-		held->scorer = scorer;
-		held->busy = false;
-		if (site->first == NULL)
-			site->first = scorer;
-		else
-			site->held_bytes += tg_cache_bytes(model);
+		site->held = held_create(site->leases, 4, NULL);
+		site->first = scorer;
 	}
-	if (!held->busy)
-		site->busy = lappend(site->busy, held->scorer);
-	held->busy = true;
-	return held->scorer;
-}
-
-static TgScorer *
-switch_scorer(TgSite *site, TgLoadedModel *model)
-{
-	MemoryContext previous;
-	TgScorer *scorer;
-
-	if (site->max_rows == 1)
-		tg_site_release(site);
-	previous = MemoryContextSwitchTo(site->leases);
-	scorer = site->max_rows == 1 ? tg_scorer_acquire(model, &site->columns, site->answers, 1)
-								 : hold_scorer(site, model);
+	else
+		site->held_bytes += tg_cache_bytes(model);
+	held = held_insert(site->held, model->hash, &(bool){false});
+	held->scorer = scorer;
+	held->busy = false;
 	MemoryContextSwitchTo(previous);
-	return scorer;
+	return held;
 }
 
 TgScorer *
 tg_site_scorer(TgSite *site, Datum argument)
 {
-	TgLoadedModel *model =
+	TgLoadedModel *named =
 		site->by_name ? tg_model_by_name(site->ref, DatumGetTextPP(argument), GetUserId(), NULL)
-					  : tg_model_by_value(site->ref, argument);
+					  : NULL;
+	TgModelHash hash = named != NULL ? named->hash : tg_model_value_hash(argument);
+	Held *held = site->current;
 
-	if (model != site->current_model)
+	if (held == NULL || !tg_model_hash_equal(&held->hash, &hash))
+		held = site->held != NULL ? held_lookup(site->held, hash) : NULL;
+	if (held == NULL)
+		held = hold_model(site, named != NULL ? named : tg_model_by_value(site->ref, argument));
+	if (!held->busy)
 	{
-		site->current = switch_scorer(site, model);
-		site->current_model = model;
+		MemoryContext previous = MemoryContextSwitchTo(site->leases);
+
+		site->busy = lappend(site->busy, held->scorer);
+		held->busy = true;
+		MemoryContextSwitchTo(previous);
 	}
-	return site->current;
+	site->current = held;
+	return held->scorer;
 }
 
 bool
@@ -169,8 +160,9 @@ tg_site_clear(TgSite *site)
 		return;
 
 	/* A model that has a batch to itself gets a larger one next time. */
-	if (tg_site_is_full(site) || (list_length(site->busy) == 1 && site->current != site->first &&
-								  tg_scorer_is_full(site->current)))
+	if (tg_site_is_full(site) ||
+		(list_length(site->busy) == 1 && site->current->scorer != site->first &&
+		 tg_scorer_is_full(site->current->scorer)))
 	{
 		tg_site_release(site);
 		return;
@@ -178,40 +170,9 @@ tg_site_clear(TgSite *site)
 	foreach(cell, site->busy)
 	{
 		tg_scorer_clear(lfirst(cell));
-		if (lfirst(cell) != site->current)
-			held_lookup(site->held, tg_scorer_model(lfirst(cell)))->busy = false;
+		if (lfirst(cell) != site->current->scorer)
+			held_lookup(site->held, tg_scorer_model(lfirst(cell))->hash)->busy = false;
 	}
-	linitial(site->busy) = site->current;
+	linitial(site->busy) = site->current->scorer;
 	site->busy = list_truncate(site->busy, 1);
-}
-
-static TgSite *
-create_for_call(FunctionCallInfo fcinfo, TgAnswerKind kind)
-{
-	MemoryContext previous = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-	TgSite *site = tg_site_create(get_fn_expr_argtype(fcinfo->flinfo, 0),
-								  tg_columns_of_call(fcinfo, 1), TG_ANSWER_BIT(kind), 1);
-
-	site->values = palloc(sizeof(Datum) * site->columns.count);
-	site->nulls = palloc(site->columns.count);
-	MemoryContextSwitchTo(previous);
-	return site;
-}
-
-Datum
-tg_site_call(FunctionCallInfo fcinfo, TgAnswerKind kind)
-{
-	TgSite *site = fcinfo->flinfo->fn_extra;
-
-	if (PG_ARGISNULL(0))
-		PG_RETURN_NULL();
-	if (site == NULL)
-		site = fcinfo->flinfo->fn_extra = create_for_call(fcinfo, kind);
-	for (int i = 0; i < site->columns.count; i++)
-	{
-		site->values[i] = PG_GETARG_DATUM(i + 1);
-		site->nulls[i] = PG_ARGISNULL(i + 1);
-	}
-	return tg_scorer_score(tg_site_scorer(site, PG_GETARG_DATUM(0)), site->values, site->nulls,
-						   kind, &fcinfo->isnull);
 }

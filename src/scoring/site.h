@@ -1,6 +1,6 @@
 /*
  * site.h
- *	  A place in a query where a model is called. The model may change from row to row.
+ *	  The models of one call in a batch node, where they may change from row to row.
  */
 #ifndef TG_SCORING_SITE_H
 #define TG_SCORING_SITE_H
@@ -9,8 +9,7 @@
 
 typedef struct TgSite TgSite;
 
-/* It lives in the current memory context, and borrows the columns' arrays. max_rows is at least 2.
- */
+/* It lives in the current memory context, and borrows the columns' arrays. */
 extern TgSite *tg_site_create(Oid model_type, TgColumns columns, int answers, int max_rows);
 
 /* The scorer for the value of a MODEL argument. It lasts until the next tg_site_clear, and for as
@@ -26,8 +25,5 @@ extern void tg_site_clear(TgSite *site);
 
 /* Gives all of them back. */
 extern void tg_site_release(TgSite *site);
-
-/* The body of a predict function: scores the call's one row. */
-extern Datum tg_site_call(FunctionCallInfo fcinfo, TgAnswerKind kind);
 
 #endif /* TG_SCORING_SITE_H */

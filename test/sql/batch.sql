@@ -184,6 +184,27 @@ FROM (SELECT 'float32' AS dtype, tgraph.define(E'input x: float32[n, 17]\noutput
       OFFSET 0) s
 GROUP BY dtype ORDER BY dtype;
 
+-- So is a lone array, however it is stored.
+CREATE TABLE arrays (note text, n int);
+INSERT INTO arrays VALUES ('before the column', 2);
+ALTER TABLE arrays ADD x float8[] DEFAULT '{1,1}', ALTER x SET STORAGE EXTERNAL;
+INSERT INTO arrays SELECT nullif(repeat('x', i % 9), ''), n, array_fill(1, ARRAY[n]) FROM generate_series(1, 30) i, unnest('{2,50,2000}'::int[]) n;
+INSERT INTO arrays VALUES ('none', NULL, NULL);
+SELECT count(*), count(*) FILTER (WHERE y IS DISTINCT FROM n) AS wrong
+FROM (SELECT n, predict('batch.total', x) AS y FROM arrays OFFSET 0) s;
+
+-- Long stretches of expressions of one type are converted together.
+CREATE FUNCTION stretch_errors(type text, dtype text, OUT wrong bigint) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('SELECT count(*) FROM numbers WHERE predict_tensor($1, %1$s)::float8[] IS DISTINCT FROM
+                    CASE WHEN id > 10 THEN ARRAY[%1$s]::float8[] END',
+        (SELECT string_agg(format('(CASE WHEN id <> %s THEN %1$s - id ELSE %s END)::%s', i,
+                                  CASE WHEN type = 'int' OR i % 2 = 1 THEN 'NULL' ELSE quote_literal('NaN') || '::real' END, type), ', ')
+         FROM generate_series(0, 10) i))
+    INTO wrong USING tgraph.define(format(E'input x: %s[n, 11]\noutput y = identity(x)', dtype));
+END $$;
+SELECT sum(stretch_errors(type, dtype)) AS wrong FROM unnest('{int,real,float8}'::text[]) type, unnest('{float32,float64}'::text[]) dtype;
+
 -- A cached plan follows a deploy, to a model with other features, and the batch size.
 SET plan_cache_mode = force_generic_plan;
 PREPARE total(text) AS SELECT sum(predict($1, t)) FROM t;
