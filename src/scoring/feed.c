@@ -17,6 +17,7 @@
 
 #include "features/tuple.h"
 #include "scoring/feed.h"
+#include "scoring/simplify.h"
 #include "scoring/site.h"
 
 typedef enum Origin
@@ -324,6 +325,8 @@ tg_feed_create(const List *arguments, PlanState *child, int answers, int batch_s
 
 	feed->child = child;
 	describe_features(feed, list_copy_tail(arguments, 1));
+	if (list_length(arguments) > 2)
+		tg_simplify_name_columns(arguments, &feed->columns);
 	set_source(feed, feed->columns.count, model);
 	feed->site = tg_site_create(exprType((const Node *) model), feed->columns, answers, batch_size);
 	feed->fixed_model = tg_feed_model_is_fixed(arguments, child);

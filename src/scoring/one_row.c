@@ -14,6 +14,7 @@
 #include "catalog/lookup.h"
 #include "features/scorer.h"
 #include "scoring/one_row.h"
+#include "scoring/simplify.h"
 
 typedef struct Call
 {
@@ -37,6 +38,8 @@ create_call(FunctionCallInfo fcinfo)
 	call->ref = tg_model_ref_create(CurrentMemoryContext);
 	call->by_name = tg_model_type_is_name(get_fn_expr_argtype(fcinfo->flinfo, 0));
 	call->columns = tg_columns_of_call(fcinfo, 1);
+	if (PG_NARGS() > 2 && IsA(fcinfo->flinfo->fn_expr, FuncExpr))
+		tg_simplify_name_columns(((FuncExpr *) fcinfo->flinfo->fn_expr)->args, &call->columns);
 	call->values = palloc(sizeof(Datum) * call->columns.count);
 	call->nulls = palloc(call->columns.count);
 	call->lease = AllocSetContextCreate(CurrentMemoryContext, "tgraph call", ALLOCSET_SMALL_SIZES);

@@ -2,17 +2,27 @@
  * simplify.c
  *	  Rewriting a call of predict before it is planned.
  *
- * A table's whole row that is scored above a join would be built at the scan, with every toasted
- * column fetched. Spelled out as ROW(...), its columns travel separately, and the batch node reads
- * only the model's. All columns are listed, because the plan may outlive a deploy.
+ * PostgreSQL builds a table's whole row with every toasted column fetched. The batch node avoids
+ * that where it reads the scan itself. For a call that is left to run by itself, or above a join,
+ * the row is spelled out instead, and its columns travel separately:
+ *
+ *		predict(model, NULL::t, t.a, t.b, ...)
+ *
+ * A row of too many columns for a call becomes ROW(t.a, t.b, ...), which only a batch node takes
+ * apart. All columns are listed, because the plan may outlive a deploy.
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "access/xlog.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/typcache.h"
 
 #include "scoring/simplify.h"
@@ -47,23 +57,47 @@ is_never_null(const Node *from, int table)
  * RETURNING, from PostgreSQL 18 on: a deleted row has no NEW.
  */
 static bool
-is_joined_intact(const Query *query, int table)
+is_intact(const Query *query, int table)
 {
-	int tables = 0;
-	ListCell *cell;
-
 	if (query->jointree == NULL || query->groupingSets != NIL || query->onConflict != NULL ||
 		query->commandType == CMD_MERGE ||
 		(query->commandType == CMD_DELETE && query->returningList != NIL &&
 		 query->resultRelation == table))
 		return false;
+	return is_never_null((const Node *) query->jointree, table);
+}
+
+static bool
+is_join(const Query *query)
+{
+	int tables = 0;
+	ListCell *cell;
+
 	foreach(cell, query->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
 
 		tables += entry->inFromCl && entry->rtekind != RTE_JOIN;
 	}
-	return tables > 1 && is_never_null((const Node *) query->jointree, table);
+	return tables > 1;
+}
+
+/* Partitions and children are not looked into. */
+static bool
+may_have_toast(Relation table)
+{
+	Relation toast;
+	bool has_pages;
+
+	if (table->rd_rel->relhassubclass)
+		return true;
+	if (!OidIsValid(table->rd_rel->reltoastrelid) || RELATION_IS_OTHER_TEMP(table) ||
+		(!RelationIsPermanent(table) && RecoveryInProgress()))
+		return false;
+	toast = table_open(table->rd_rel->reltoastrelid, AccessShareLock);
+	has_pages = RelationGetNumberOfBlocks(toast) > 0;
+	table_close(toast, AccessShareLock);
+	return has_pages;
 }
 
 static Expr *
@@ -82,32 +116,82 @@ column_of(const Var *whole, const FormData_pg_attribute *attribute)
 	return (Expr *) column;
 }
 
+static RowExpr *
+row_of(const Var *whole, List *columns)
+{
+	RowExpr *row = makeNode(RowExpr);
+
+	row->args = columns;
+	row->row_typeid = whole->vartype;
+	row->row_format = COERCE_EXPLICIT_CAST;
+	row->location = whole->location;
+	return row;
+}
+
+/* What stands for the whole row among a call's arguments, or NIL. */
+static List *
+spell_out(const Query *query, Relation table, const Var *whole, const Expr *model)
+{
+	int count = RelationGetNumberOfAttributes(table);
+	bool fits_call = count + 2 <= FUNC_MAX_ARGS;
+
+	/* Only this call could be one that an index holds, which would no longer match. */
+	bool is_immutable = IsA(model, Const) && exprType((const Node *) model) != TEXTOID;
+	List *columns = NIL;
+
+	if (table->rd_rel->reltype != whole->vartype || count < 2 || count > MAX_COLUMNS ||
+		!(is_join(query) || (fits_call && !is_immutable && may_have_toast(table))))
+		return NIL;
+	for (int i = 0; i < count; i++)
+		columns = lappend(columns, column_of(whole, TupleDescAttr(RelationGetDescr(table), i)));
+	return fits_call ? lcons(makeNullConst(whole->vartype, -1, InvalidOid), columns)
+					 : list_make1(row_of(whole, columns));
+}
+
 FuncExpr *
 tg_simplify_call(const PlannerInfo *root, const FuncExpr *call)
 {
 	Expr *model = linitial(call->args);
 	const Var *whole = llast(call->args);
-	const RangeTblEntry *table;
-	TupleDesc descriptor;
-	RowExpr *row;
+	const RangeTblEntry *entry;
+	Relation table;
+	List *features;
 
 	if (root == NULL || root->parse == NULL || list_length(call->args) != 2 || !IsA(whole, Var) ||
-		whole->varattno != 0 || whole->varlevelsup != 0 ||
-		!is_joined_intact(root->parse, whole->varno))
+		whole->varattno != 0 || whole->varlevelsup != 0 || !is_intact(root->parse, whole->varno))
 		return NULL;
-	table = rt_fetch(whole->varno, root->parse->rtable);
-	if (table->rtekind != RTE_RELATION || get_rel_type_id(table->relid) != whole->vartype)
+	entry = rt_fetch(whole->varno, root->parse->rtable);
+	if (entry->rtekind != RTE_RELATION)
 		return NULL;
-	descriptor = lookup_rowtype_tupdesc_copy(whole->vartype, -1);
-	if (descriptor->natts < 2 || descriptor->natts > MAX_COLUMNS)
+	table = table_open(entry->relid, NoLock);
+	features = spell_out(root->parse, table, whole, model);
+	table_close(table, NoLock);
+	if (features == NIL)
 		return NULL;
-
-	row = makeNode(RowExpr);
-	row->row_typeid = whole->vartype;
-	row->row_format = COERCE_EXPLICIT_CAST;
-	row->location = whole->location;
-	for (int i = 0; i < descriptor->natts; i++)
-		row->args = lappend(row->args, column_of(whole, TupleDescAttr(descriptor, i)));
-	return makeFuncExpr(call->funcid, call->funcresulttype, list_make2(model, row),
+	return makeFuncExpr(call->funcid, call->funcresulttype, lcons(model, features),
 						call->funccollid, call->inputcollid, COERCE_EXPLICIT_CALL);
+}
+
+/* Anyone can write such a call, so each column's type is checked. */
+void
+tg_simplify_name_columns(const List *arguments, TgColumns *columns)
+{
+	const Const *marker = lsecond(arguments);
+	TgColumns row;
+
+	if (!IsA(marker, Const) || !marker->constisnull || columns->count < 3 ||
+		get_typtype(marker->consttype) != TYPTYPE_COMPOSITE)
+		return;
+	row = tg_columns_of_row(lookup_rowtype_tupdesc_copy(marker->consttype, -1));
+	if (columns->count != row.count + 1)
+		return;
+	for (int i = 0; i < row.count; i++)
+		if (OidIsValid(row.types[i]) && row.types[i] != columns->types[i + 1])
+			return;
+
+	columns->names = palloc(sizeof(char *) * columns->count);
+	columns->names[0] = "";
+	columns->types[0] = InvalidOid;
+	memcpy(columns->names + 1, row.names, sizeof(char *) * row.count);
+	memcpy(columns->types + 1, row.types, sizeof(Oid) * row.count);
 }

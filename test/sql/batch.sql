@@ -154,8 +154,23 @@ SELECT toast_reads() AS before \gset
 SELECT sum(predict('batch.sum', d)) = sum(a + b) AS right FROM documents d;
 SELECT sum(predict('batch.sum', d)) = sum(a + b) AS right FROM documents d JOIN few ON few.id = d.b;
 SELECT sum(predict('batch.sum', d)) = sum(a + b) AS right FROM documents d LEFT JOIN few ON few.id = d.b;
+SELECT sum(CASE WHEN b >= 0 THEN predict('batch.sum', d) END) = sum(a + b) AS right FROM documents d;
+SELECT predict('batch.sum', d) = a + b AS right FROM documents d WHERE b = 3 LIMIT 1;
 SELECT toast_reads() - :before AS toast_reads;
 COMMIT;
+
+-- For that the planner spells the row out. Values that only look like it are not believed.
+EXPLAIN (COSTS OFF, VERBOSE) SELECT predict('batch.sum', d) FROM documents d LIMIT 1;
+SELECT predict('batch.sum', NULL::documents, a, a, body) FROM documents;
+
+-- A row of more columns than a call can have is still taken apart, in a partition and above a join.
+SELECT string_agg('0 AS c' || i, ', ') AS filler FROM generate_series(1, 100) i \gset
+CREATE TABLE wide_part AS SELECT b, a, :filler FROM documents;
+CREATE TABLE wide_shape AS SELECT :filler, a, b FROM documents WITH NO DATA;
+CREATE TABLE wide (LIKE wide_shape) PARTITION BY LIST (b);
+ALTER TABLE wide ATTACH PARTITION wide_part DEFAULT;
+SELECT sum(predict('batch.m', w)) = sum(predict('batch.m', a, b)) AS right FROM wide w;
+SELECT sum(predict('batch.sum', w)) = sum(a + b) AS right FROM wide w JOIN few ON few.id = w.b;
 
 -- A row that an outer join makes up is NULL, not a row of missing values.
 SELECT tgraph.save('batch.imputing', tgraph.define(E'input a: float64[n]\noutput y = where(is_nan(a), 7, a)'));
