@@ -54,8 +54,8 @@ static const struct
 };
 
 /*
- * Extensions' types have no fixed OID or schema. They go by name, which is safe because only a
- * superuser can make a base type.
+ * Other extensions' types have no fixed OID or schema. They go by name, and their bytes are not
+ * trusted. Those of a tensor are, so it must be ours.
  */
 static bool
 init_extension_type(TgReader *reader, Form_pg_type type)
@@ -64,7 +64,7 @@ init_extension_type(TgReader *reader, Form_pg_type type)
 
 	if (type->typtype != TYPTYPE_BASE || type->typlen != -1)
 		return false;
-	if (strcmp(name, "tensor") == 0)
+	if (strcmp(name, "tensor") == 0 && type->oid == tg_tensor_type_oid())
 	{
 		reader->container = TG_CONTAINER_TENSOR;
 		reader->element = TG_ELEMENT_ANY;

@@ -61,6 +61,16 @@ CREATE FUNCTION latest(varchar, text) RETURNS varchar LANGUAGE sql RETURN $2;
 CREATE AGGREGATE of_latest(text) (SFUNC = latest, STYPE = varchar, FINALFUNC = predict, FINALFUNC_EXTRA);
 SELECT of_latest('predict.digits');
 
+-- Another extension's type is no tensor for having that name.
+BEGIN;
+SET LOCAL client_min_messages = warning;
+CREATE TYPE predict.tensor;
+CREATE FUNCTION other_in(cstring) RETURNS predict.tensor LANGUAGE internal STRICT IMMUTABLE AS 'textin';
+CREATE FUNCTION other_out(predict.tensor) RETURNS cstring LANGUAGE internal STRICT IMMUTABLE AS 'textout';
+CREATE TYPE predict.tensor (INPUT = other_in, OUTPUT = other_out, LIKE = text);
+SELECT predict('predict.digits', 1, 2, 'some other bytes'::predict.tensor);
+ROLLBACK;
+
 -- A renamed column is noticed.
 ALTER TABLE t RENAME b TO swap;
 ALTER TABLE t RENAME c TO b;
