@@ -117,12 +117,30 @@ number_classes(TgMeta *meta, int64 count)
 			meta->classes = lappend(meta->classes, psprintf("%d", i));
 }
 
+bool
+tg_import_picks_class(const TgNode *node)
+{
+	return tg_import_op_in(node, "ArrayFeatureExtractor Gather") && node->ninputs == 2 &&
+		   node->inputs[0] != NULL && node->inputs[1] != NULL &&
+		   tg_value_is_constant(node->inputs[0]) && node->inputs[0]->known.type.rank == 1 &&
+		   !tg_dtype_is_float(node->inputs[0]->known.type.dtype) &&
+		   tg_import_op_in(tg_import_origin(node->inputs[1])->producer, "ArgMax");
+}
+
+/* Where the number of features is open and the file declares nothing, only the ops tell. */
 static bool
 is_label(const TgValue *value)
 {
-	TgDtype dtype = likely_type(value).dtype;
+	TgType type = likely_type(value);
+	const TgValue *origin = tg_import_origin(value);
 
-	return dtype != TG_UNTYPED && !tg_dtype_is_float(dtype) && tg_import_row_width(value) == 1;
+	if (tg_dtype_is_float(type.dtype))
+		return false;
+	if (type.dtype != TG_UNTYPED && type.rank != TG_UNKNOWN_RANK)
+		return tg_import_row_width(value) == 1;
+	if (tg_import_op_in(origin->producer, "LinearClassifier SVMClassifier"))
+		return origin == origin->producer->outputs[0];
+	return tg_import_picks_class(origin->producer);
 }
 
 static bool

@@ -74,6 +74,9 @@ extern void tg_import_mark_weights(TgGraph *graph);
 /* The value that this one merely reshapes or casts, or itself. */
 extern const TgValue *tg_import_origin(const TgValue *value);
 
+/* Whether a node takes from a list of labels, its first input, the one that an ArgMax chooses. */
+extern bool tg_import_picks_class(const TgNode *node);
+
 /* Whether a node's op is among the names, which are separated by spaces. node may be NULL. */
 extern bool tg_import_op_in(const TgNode *node, const char *names);
 

@@ -16,7 +16,7 @@ typedef struct Frame
 	const List *arguments; /* within a function: its call's attributes, then its defaults */
 } Frame;
 
-static TgGraph *convert_subgraph(const Frame *frame, const TgGraph *old);
+static TgGraph *convert_subgraph(const Frame *frame, const TgGraph *old, const TgNode *owner);
 
 static List *
 convert_attributes(const Frame *frame, const TgNode *old)
@@ -29,7 +29,7 @@ convert_attributes(const Frame *frame, const TgNode *old)
 		TgAttr *attr = lfirst(cell);
 
 		if (attr->kind == TG_ATTR_GRAPH)
-			attr = tg_attr_graph(attr->name, convert_subgraph(frame, attr->graph));
+			attr = tg_attr_graph(attr->name, convert_subgraph(frame, attr->graph, old));
 		else if (attr->kind == TG_ATTR_REFERENCE)
 		{
 			const TgString *name = attr->value.data;
@@ -95,6 +95,19 @@ adopt(TgBuilder *builder, TgValue *value, const TgValue *old)
 	return value;
 }
 
+/* An input of a function that its call leaves out is left out within subgraphs too. */
+static void
+drop_omitted_captures(TgNode *node)
+{
+	int count = node->ninputs - node->ncaptures;
+
+	for (int i = count; i < node->ninputs; i++)
+		if (node->inputs[i] != NULL)
+			node->inputs[count++] = node->inputs[i];
+	node->ncaptures -= node->ninputs - count;
+	node->ninputs = count;
+}
+
 static void
 convert_node(const Frame *frame, TgBuilder *builder, const TgNode *old, TgValue **map)
 {
@@ -102,10 +115,11 @@ convert_node(const Frame *frame, TgBuilder *builder, const TgNode *old, TgValue 
 	TgValue **outputs = palloc0(old->noutputs * sizeof(TgValue *));
 	TgNode node = *old;
 
-	node.attrs = convert_attributes(frame, old);
 	node.inputs = palloc(old->ninputs * sizeof(TgValue *));
 	for (int i = 0; i < old->ninputs; i++)
 		node.inputs[i] = old->inputs[i] ? map[old->inputs[i]->id] : NULL;
+	node.attrs = convert_attributes(frame, &node);
+	drop_omitted_captures(&node);
 	builder->node_name = old->name;
 	builder->node_device = old->device;
 	if (function != NULL)
@@ -166,7 +180,7 @@ convert_outputs(TgBuilder *builder, const TgGraph *old, TgValue **map)
 
 /* A subgraph's inputs stay untyped until its node is compiled. */
 static TgGraph *
-convert_subgraph(const Frame *frame, const TgGraph *old)
+convert_subgraph(const Frame *frame, const TgGraph *old, const TgNode *owner)
 {
 	TgBuilder *builder = tg_builder_create();
 	TgValue **map = create_map(old);
@@ -175,11 +189,18 @@ convert_subgraph(const Frame *frame, const TgGraph *old)
 	foreach(cell, old->inputs)
 	{
 		const TgValue *input = lfirst(cell);
+		int from_end = list_length(old->inputs) - foreach_current_index(cell);
 
+		if (from_end <= owner->ncaptures && owner->inputs[owner->ninputs - from_end] == NULL)
+			continue;
 		map[input->id] = tg_builder_input(builder, input->name, NULL);
 		map[input->id]->declared = input->declared;
 	}
 	convert_nodes(frame, builder, old, map);
+	foreach(cell, old->outputs)
+		if (map[((TgValue *) lfirst(cell))->id] == NULL)
+			tg_node_error(owner, ERRCODE_INVALID_PARAMETER_VALUE,
+						  "its result is an input that the call of its function leaves out");
 	convert_outputs(builder, old, map);
 	return builder->graph;
 }

@@ -62,10 +62,7 @@ classes_of(const TgNode *node)
 	if (tg_import_op_in(node, "ZipMap LinearClassifier SVMClassifier TreeEnsembleClassifier"))
 		for (int i = 0; i < lengthof(attributes) && classes == NIL; i++)
 			classes = labels_of(tg_node_tensor(node, attributes[i]));
-	else if (tg_import_op_in(node, "ArrayFeatureExtractor Gather") && node->ninputs == 2 &&
-			 node->inputs[0] != NULL && node->inputs[1] != NULL &&
-			 tg_value_is_constant(node->inputs[0]) &&
-			 tg_import_op_in(tg_import_origin(node->inputs[1])->producer, "ArgMax"))
+	else if (tg_import_picks_class(node))
 		classes = labels_of(&node->inputs[0]->known);
 	return classes;
 }

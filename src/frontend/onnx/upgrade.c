@@ -431,6 +431,23 @@ upgrade_cast(Upgrade *upgrade)
 			tg_import_emit_cast(upgrade->builder, input(upgrade->node, 0), (int) to);
 }
 
+/* ONNX Runtime has no GlobalLpPool in the opset of an export, and the usual norms need none. */
+static void
+upgrade_global_norm(Upgrade *upgrade)
+{
+	TgBuilder *builder = upgrade->builder;
+	TgValue *x = input(upgrade->node, 0);
+	float p = tg_node_float(upgrade->node, "p", 2);
+
+	if (p == 1 || p == 2)
+		upgrade->outputs[0] =
+			tg_emit_with(builder, p == 1 ? "ReduceL1" : "ReduceL2",
+						 list_make1(tg_attr_int("noop_with_empty_axes", 1)), x,
+						 tg_emit(builder, "Range", tg_builder_scalar(builder, TG_INT64, 2),
+								 tg_emit(builder, "Size", tg_emit(builder, "Shape", x)),
+								 tg_builder_scalar(builder, TG_INT64, 1)));
+}
+
 static void
 widen_dtypes(TgNode *node)
 {
@@ -465,6 +482,7 @@ static const Rule rules[] = {
 	{"BatchNormalization", 14, upgrade_batch_norm},
 	{"GroupNormalization", 21, upgrade_group_norm},
 	{"Attention", 24, upgrade_attention},
+	{"GlobalLpPool", ALWAYS, upgrade_global_norm},
 	{"GridSample", 20, upgrade_grid_sample},
 	{"RoiAlign", 16, upgrade_roi_align},
 	{"DFT", 20, upgrade_dft},
