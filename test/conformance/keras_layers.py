@@ -96,6 +96,7 @@ def keras_cases() -> dict[str, Case]:
             IMAGE,
             lambda x: L.Dropout(0.5)(L.SpatialDropout2D(0.5)(L.GaussianNoise(1)(x))),
         ),
+        "argmax": (SERIES, partial(keras.ops.argmax, axis=-1)),
         "Flatten": (IMAGE, L.Flatten()),
         "Reshape": (IMAGE, L.Reshape((-1, 14))),
         "Permute": (IMAGE, L.Permute((3, 1, 2))),
@@ -199,6 +200,11 @@ def tensorflow_cases() -> dict[str, Case]:
             IMAGE,
             lambda x: tf.nn.space_to_depth(tf.nn.depth_to_space(x, 2)[:, 2:], 2),
         ),
+        "tf.patches": (
+            IMAGE,
+            lambda x: tf.image.extract_patches(x, [1, 2, 3, 1], [1, 2, 2, 1], [1] * 4, "SAME"),
+        ),
+        "tf.roll": (IMAGE, lambda x: tf.roll(x, [-3, 9], [1, 2])),
         "tf.explicit padding": (
             IMAGE,
             lambda x: tf.nn.conv2d(x, tf.ones([2, 2, 4, 1]), 1, [*pads, [0, 0]]),

@@ -31,7 +31,8 @@ SELECT * FROM tgraph.signature('pipeline');
 SELECT predict_proba('margins', 1, 2, 3);
 ROLLBACK;
 
--- Older opsets, functions, ways to store tensors, and the ops of ai.onnx.ml, against ONNX Runtime.
+-- Older opsets, functions, ways to store tensors, and the ops of ai.onnx.ml, against ONNX Runtime;
+-- and single ops of TensorFlow's, against it.
 CREATE TEMP TABLE graphs (name text, file text, inputs jsonb, outputs jsonb);
 \copy graphs FROM 'test/fixtures/import/graphs.tsv'
 CREATE FUNCTION pg_temp.gives(model tgraph.model, inputs jsonb, outputs jsonb) RETURNS bool
@@ -44,6 +45,14 @@ $$;
 SELECT count(*), array_agg(name) FILTER (WHERE NOT pg_temp.gives(model, inputs, outputs)
 	OR NOT pg_temp.gives(tgraph.import(tgraph.export(model)), inputs, outputs)) AS wrong
 FROM graphs, tgraph.import(decode(file, 'base64')) model;
+
+-- TensorFlow does not count an index from the end.
+SELECT * FROM graphs, tgraph.run(tgraph.import(decode(file, 'base64')), '{"int64:[0,-1]"}')
+WHERE graphs.name = 'gather';
+
+-- A label is known by its op where no shape tells.
+SELECT predict_label(tgraph.import(decode(file, 'base64')), 1, 2, 3, 4)
+FROM graphs WHERE name = 'classifier of any width';
 
 -- A missing number is imputed where the pipeline does so, and otherwise gives NULL.
 SELECT predict_label(pg_temp.model('pipeline'), NULL::real, NULL::text, NULL::text) IS NOT NULL,

@@ -3,8 +3,8 @@
  *	  Rules for TensorFlow's branches and loops, and for the lists that its loops read and fill.
  *
  * Keras runs a recurrent layer as such a loop. Of a loop's arguments, those that come back
- *unchanged are captured, other tensors are states, and a list becomes two stacked outputs, its
- *items and their indexes, which are put in their places after the loop.
+ * unchanged are captured, other tensors are states, and a list becomes two stacked outputs, its
+ * items and their indexes, which are put in their places after the loop.
  */
 #include "postgres.h"
 
@@ -50,6 +50,15 @@ as_tensor(const TgTfNode *node, TgTfValue value)
 	return value.tensor;
 }
 
+/* TensorFlow takes any other tensor for true unless it is empty. */
+static TgValue *
+as_condition(const TgTfNode *node, TgBuilder *builder, TgValue *value)
+{
+	if (tg_value_is_typed(value) && value->known.type.rank != 0)
+		tg_tf_refuse(node, "a condition that is not a scalar is not supported");
+	return tg_emit_cast(builder, value, TG_BOOL);
+}
+
 /* The last ncaptures of the inputs are captured. */
 static TgValue **
 emit_control(const TgTfNode *node, const char *op_type, List *attrs, const List *inputs,
@@ -89,7 +98,7 @@ convert_branch(const TgTfNode *node, const char *attribute, List **passed)
 static void
 convert_if(TgTfNode *node)
 {
-	TgValue *condition = tg_emit_cast(node->builder, tg_tf_in(node, 0), TG_BOOL);
+	TgValue *condition = as_condition(node, node->builder, tg_tf_in(node, 0));
 	List *passed;
 	TgAttr *yes = convert_branch(node, "then_branch", &passed);
 	TgAttr *no = convert_branch(node, "else_branch", &passed);
@@ -159,7 +168,7 @@ emit_condition(const TgTfNode *node, TgBuilder *builder, const TgTfValue *argume
 
 	if (nresults != 1)
 		tg_tf_refuse(node, "its condition has %d results", nresults);
-	return as_tensor(node, results[0]);
+	return as_condition(node, builder, as_tensor(node, results[0]));
 }
 
 /* Adds the body's inputs, and appends what the Loop passes for them to *passed. */

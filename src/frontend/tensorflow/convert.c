@@ -9,7 +9,8 @@
 #include "frontend/tensorflow/convert.h"
 #include "graph/onnx.h"
 
-static const TgTfRule *const families[] = {tg_tf_array_rules, tg_tf_math_rules, tg_tf_layer_rules,
+static const TgTfRule *const families[] = {tg_tf_array_rules, tg_tf_index_rules,
+										   tg_tf_math_rules,  tg_tf_layer_rules,
 										   tg_tf_state_rules, tg_tf_control_rules};
 
 bool
@@ -63,16 +64,18 @@ judge_function(const TgTfNode *node, const char *attribute)
 	tg_tf_judge(frame->model, place_results(frame));
 }
 
+/* Of the ops that are named after resources, only the gathers leave theirs as it is. */
 static bool
 writes_variable(const TgTfNode *node)
 {
 	return strncmp(node->def->op, "Assign", strlen("Assign")) == 0 ||
-		   strncmp(node->def->op, "ResourceScatter", strlen("ResourceScatter")) == 0;
+		   (strncmp(node->def->op, "Resource", strlen("Resource")) == 0 &&
+			!tg_tf_is(node, "ResourceGather ResourceGatherNd"));
 }
 
 /*
  * A function makes its writes whether or not its results depend on them. Within a branch or a loop
- * it is not known which variable is written.
+ * it is not known which variable is written, and the branches of a Case are not looked into.
  */
 static void
 judge_writes(TgTfFrame *frame)
@@ -96,6 +99,8 @@ judge_writes(TgTfFrame *frame)
 			judge_writes(tg_tf_frame_for(node, "then_branch"));
 			judge_writes(tg_tf_frame_for(node, "else_branch"));
 		}
+		else if (tg_tf_is(node, "Case"))
+			model->unsupported = tg_import_note_unsupported(model->unsupported, node->def->op);
 		else if (writes_variable(node) && node->def->inputs != NIL)
 		{
 			const TgTfNode *variable = tg_tf_source(frame, linitial(node->def->inputs)).node;

@@ -108,6 +108,7 @@ typedef struct TgTfRule
 /* Each list ends in an empty rule. */
 extern const TgTfRule tg_tf_math_rules[];
 extern const TgTfRule tg_tf_array_rules[];
+extern const TgTfRule tg_tf_index_rules[];
 extern const TgTfRule tg_tf_layer_rules[];
 extern const TgTfRule tg_tf_control_rules[];
 extern const TgTfRule tg_tf_state_rules[];
@@ -198,6 +199,9 @@ extern void tg_tf_out(TgTfNode *node, TgValue *tensor);
 
 /* Adds axes of length 1 at the end, until a value has the rank of like less fewer. */
 extern TgValue *tg_tf_pad_rank(const TgTfNode *node, TgValue *value, TgValue *like, int fewer);
+
+/* From 0 up to a length, which is a vector of one int64. */
+extern TgValue *tg_tf_places(const TgTfNode *node, TgValue *length);
 
 /* math.c */
 

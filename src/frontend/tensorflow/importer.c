@@ -439,6 +439,17 @@ name_values(TgGraph *graph, const List *nodes)
 	}
 }
 
+static const char *
+refusal_hint(const List *unsupported)
+{
+	ListCell *cell;
+
+	foreach(cell, unsupported)
+		if (strcmp(lfirst(cell), "StatelessRandomGetKeyCounter") == 0)
+			return "The model draws random numbers. Keras' export leaves layers such as RandomFlip on: export a function that calls the model with training=False.";
+	return "Options \"inputs\" and \"outputs\" import only a part of a model, and \"signature\" another of its functions.";
+}
+
 static void
 read_model(TgImport *import)
 {
@@ -464,9 +475,7 @@ read_model(TgImport *import)
 	choose_ports(&conversion);
 	nodes = place_nodes(&conversion);
 	tg_tf_judge(&model, nodes);
-	tg_import_refuse_ops(
-		model.unsupported,
-		"Options \"inputs\" and \"outputs\" import only a part of a model, and \"signature\" another of its functions.");
+	tg_import_refuse_ops(model.unsupported, refusal_hint(model.unsupported));
 	tg_tf_convert(import->builder, nodes, NULL);
 	add_outputs(&conversion);
 	name_values(import->builder->graph, nodes);

@@ -88,6 +88,12 @@ spatial_part(const TgTfNode *node, const char *name, int width, int64 fallback)
 	return values + first;
 }
 
+static const int64 *
+dilations_of(const TgTfNode *node)
+{
+	return spatial_part(node, tg_tf_is(node, "ExtractImagePatches") ? "rates" : "dilations", 1, 1);
+}
+
 static bool
 pads_as(const TgTfNode *node, const char *padding)
 {
@@ -99,7 +105,7 @@ static TgAttr *
 padding_of(const TgTfNode *node, const int64 *kernel)
 {
 	const int64 *strides = spatial_part(node, "strides", 1, 1);
-	const int64 *dilations = spatial_part(node, "dilations", 1, 1);
+	const int64 *dilations = dilations_of(node);
 	const int64 *explicit = spatial_part(node, "explicit_paddings", 2, 0);
 	bool same = pads_as(node, "SAME");
 	int naxes = spatial_axes(node);
@@ -124,7 +130,7 @@ steps_of(const TgTfNode *node)
 {
 	return list_make2(
 		tg_attr_ints("strides", spatial_axes(node), spatial_part(node, "strides", 1, 1)),
-		tg_attr_ints("dilations", spatial_axes(node), spatial_part(node, "dilations", 1, 1)));
+		tg_attr_ints("dilations", spatial_axes(node), dilations_of(node)));
 }
 
 /* The spatial axes, then the channels in, then those out. */
@@ -181,16 +187,21 @@ convert_convolution(TgTfNode *node)
 								 to_onnx(node, X), onnx_filter(node, filter)));
 }
 
-/* The whole result is made, and then cut or padded to the shape that the first input asks for. */
+/*
+ * The whole result is made, and then cut or padded to the shape that the first input asks for. That
+ * may have only the spatial axes.
+ */
 static void
 convert_transposed(TgTfNode *node)
 {
 	int naxes = spatial_axes(node);
-	int first = channels_last(node) ? 1 : 2;
+	TgValue *sizes = tg_tf_vector(node, 0);
+	TgValue *others = EMIT("Sub", EMIT("Shape", sizes), INTS(naxes));
+	TgValue *first = channels_last(node) ? EMIT("Div", others, INTS(2)) : others;
 	TgValue *y =
 		tg_emit_with(node->builder, "ConvTranspose", steps_of(node),
 					 to_onnx(node, tg_tf_in(node, 2)), onnx_filter(node, tg_tf_in(node, 1)));
-	TgValue *wanted = EMIT("Slice", tg_tf_vector(node, 0), INTS(first), INTS(first + naxes));
+	TgValue *wanted = EMIT("Slice", sizes, first, EMIT("Add", first, INTS(naxes)));
 	TgValue *growth = EMIT("Sub", wanted, LENGTHS(y, 2, TG_MAX_RANK));
 	TgValue *before = EMIT("Div", EMIT("Min", growth, INTS(0)), INTS(2));
 
@@ -267,21 +278,71 @@ convert_blocks(TgTfNode *node)
 }
 
 static void
-convert_resize(TgTfNode *node)
+convert_bilinear(TgTfNode *node)
 {
-	bool linear = tg_tf_is(node, "ResizeBilinear");
-	bool corners = tg_tf_bool(node->def, "align_corners", false);
-	bool centres = tg_tf_bool(node->def, "half_pixel_centers", false);
-	TgValue *x = to_onnx(node, linear ? tg_emit_cast(node->builder, X, TG_FLOAT32) : X);
-	List *attrs = list_make3(
-		tg_attr_string("mode", linear ? "linear" : "nearest"),
-		tg_attr_string("coordinate_transformation_mode", corners   ? "align_corners"
-														 : centres ? "half_pixel"
-																   : "asymmetric"),
-		tg_attr_string("nearest_mode", corners || centres ? "round_prefer_ceil" : "floor"));
+	const char *mode = tg_tf_bool(node->def, "align_corners", false)		? "align_corners"
+					   : tg_tf_bool(node->def, "half_pixel_centers", false) ? "half_pixel"
+																			: "asymmetric";
+	TgValue *x = to_onnx(node, tg_emit_cast(node->builder, X, TG_FLOAT32));
+	List *attrs = list_make2(tg_attr_string("mode", "linear"),
+							 tg_attr_string("coordinate_transformation_mode", mode));
 
 	give_back(node, tg_emit_with(node->builder, "Resize", attrs, x, NULL, NULL,
 								 CONCAT(LENGTHS(x, 0, 2), tg_tf_vector(node, 1))));
+}
+
+/* For each new place along an axis, the old one that it copies. */
+static TgValue *
+nearest_places(const TgTfNode *node, TgValue *old_length, TgValue *new_length)
+{
+	bool corners = tg_tf_bool(node->def, "align_corners", false);
+	TgValue *from = EMIT("Sub", old_length, INTS(corners));
+	TgValue *to = EMIT("Max", EMIT("Sub", new_length, INTS(corners)), INTS(1));
+	TgValue *places = tg_emit_cast(node->builder, tg_tf_places(node, new_length), TG_FLOAT32);
+
+	if (tg_tf_bool(node->def, "half_pixel_centers", false))
+		places = EMIT("Add", places, tg_builder_scalar(node->builder, TG_FLOAT32, 0.5));
+	places = EMIT("Mul", places,
+				  EMIT("Div", tg_emit_cast(node->builder, from, TG_FLOAT32),
+					   tg_emit_cast(node->builder, to, TG_FLOAT32)));
+
+	/* This takes halves upwards, and nothing just below a half, as adding 0.5 would. */
+	if (corners)
+		places = EMIT("Sub", EMIT("Floor", EMIT("Add", places, places)), EMIT("Floor", places));
+	return EMIT("Min", tg_emit_cast(node->builder, places, TG_INT64),
+				EMIT("Sub", old_length, INTS(1)));
+}
+
+/* Between two pixels, the rounding of TensorFlow's float32 scale decides. Resize would differ. */
+static void
+convert_nearest(TgTfNode *node)
+{
+	TgValue *sizes = tg_tf_vector(node, 1);
+	TgValue *x = X;
+
+	for (int axis = 1; axis <= 2; axis++)
+		x = EMIT_WITH("Gather", tg_attr_int("axis", axis), x,
+					  nearest_places(node, LENGTHS(X, axis, axis + 1),
+									 EMIT("Gather", sizes, INTS(axis - 1))));
+	tg_tf_out(node, x);
+}
+
+/* Each channel is an image of its own, and each filter picks one place of the window. */
+static void
+convert_patches(TgTfNode *node)
+{
+	const int64 *kernel = spatial_part(node, "ksizes", 1, 1);
+	int64 area = kernel[0] * kernel[1];
+	TgValue *x = to_onnx(node, X);
+	TgValue *filter = EMIT("EyeLike", EMIT("Expand", tg_tf_scalar(node, 0), INTS(area, area)));
+	TgValue *y =
+		tg_emit_with(node->builder, "Conv", lappend(steps_of(node), padding_of(node, kernel)),
+					 RESHAPE(x, CONCAT(INTS(-1, 1), LENGTHS(x, 2, 4))),
+					 RESHAPE(filter, INTS(area, 1, kernel[0], kernel[1])));
+
+	y = RESHAPE(y, CONCAT(LENGTHS(x, 0, 2), LENGTHS(y, 1, 4)));
+	y = EMIT_WITH("Transpose", TG_ATTR_INTS_OF("perm", 0, 3, 4, 2, 1), y);
+	tg_tf_out(node, EMIT("Reshape", y, INTS(0, 0, 0, -1)));
 }
 
 const TgTfRule tg_tf_layer_rules[] = {
@@ -293,6 +354,8 @@ const TgTfRule tg_tf_layer_rules[] = {
 	{"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", convert_batch_norm},
 	{"LRN", convert_lrn},
 	{"DepthToSpace SpaceToDepth", convert_blocks},
-	{"ResizeBilinear ResizeNearestNeighbor", convert_resize},
+	{"ResizeBilinear", convert_bilinear},
+	{"ResizeNearestNeighbor", convert_nearest},
+	{"ExtractImagePatches", convert_patches},
 	{NULL},
 };

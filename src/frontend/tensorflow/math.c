@@ -51,6 +51,18 @@ convert_cast(TgTfNode *node)
 			  tg_import_emit_cast(node->builder, X, tg_tf_type(node->def, "DstT", TG_UNTYPED)));
 }
 
+/* Keras' argmax reads signs so. Halves have been widened, and have other bits. */
+static void
+convert_bitcast(TgTfNode *node)
+{
+	TgDtype to = tg_tf_dtype(node, "type", TG_UNTYPED);
+
+	if (tg_tf_type(node->def, "type", 0) != (int) to ||
+		tg_tf_type(node->def, "T", 0) != (int) tg_tf_dtype(node, "T", TG_UNTYPED))
+		tg_tf_refuse(node, "the bits of 16-bit floats are not supported");
+	tg_tf_out(node, EMIT_WITH("BitCast", tg_attr_int("to", to), X));
+}
+
 static void
 convert_square(TgTfNode *node)
 {
@@ -298,6 +310,7 @@ const TgTfRule tg_tf_math_rules[] = {
 	{"Maximum", convert_alike, "Max"},
 	{"Minimum", convert_alike, "Min"},
 	{"AddN", convert_add_n},
+	{"Bitcast", convert_bitcast},
 	{"Bucketize", convert_bucketize},
 	{"Cast", convert_cast},
 	{"ClipByValue", convert_clip},
