@@ -41,6 +41,9 @@ COLUMNS = {
 }
 VECTOR_LIMIT = 16_000
 
+# Fetches a stored file, and does no more. A peer is charged this, as it starts from memory.
+READ = "get_byte(file, 0)"
+
 # Ours, and then other ways to the same numbers. The fastest that can take the width is the peer.
 EXPRESSIONS = [
     ("a::tensor", "a::vector"),
@@ -262,13 +265,19 @@ def on_file(connection: Connection, call: str, file: bytes) -> float:
 
 
 def importers_table(connection: Connection) -> Iterator[Row]:
+    def first_prediction(name: str, file: bytes) -> Any:
+        return load(name, file)(x)
+
     x = examples()[0][:1]
+    call = f"predict(tgraph.import(file), '{x[0].tolist()}'::tensor)"
+    connection.execute("SET tgraph.cache_size = 0")
     for name, file in model_files().items():
-        answer = value(connection, "SELECT predict(tgraph.import(%b), %s)", file, x[0].tolist())
-        np.testing.assert_allclose(answer, load(name, file)(x).item(), rtol=1e-4, atol=1e-5)
-        ours = on_file(connection, "tgraph.import(file)", file)
-        theirs = harness.best_time(partial(load, name, file), 3)
-        yield compared(name, len(file) // 1000, ours=ours, theirs=theirs)
+        answer = value(connection, f"SELECT {call} FROM (SELECT %b::bytea) q (file)", file)
+        np.testing.assert_allclose(answer, first_prediction(name, file), rtol=1e-4, atol=1e-5)
+        read = on_file(connection, READ, file)
+        theirs = read + harness.best_time(partial(first_prediction, name, file), 3)
+        yield compared(name, len(file) // 1000, ours=on_file(connection, call, file), theirs=theirs)
+    connection.execute("RESET tgraph.cache_size")
 
 
 def models_table(connection: Connection) -> Iterator[Row]:
@@ -319,9 +328,7 @@ def images_table(connection: Connection) -> Iterator[Row]:
                 np.load(io.BytesIO(pixels)).astype(int), decode(file), atol=2
             )
             ours = on_file(connection, "tgraph.decode_image(file)", file)
-            theirs = on_file(connection, "file || ''", file) + harness.best_time(
-                partial(decode, file)
-            )
+            theirs = on_file(connection, READ, file) + harness.best_time(partial(decode, file))
             yield compared(f"{kind}, {size[0]}x{size[1]}", ours=ours, theirs=theirs)
 
 
@@ -344,7 +351,7 @@ TABLES = {
     ),
     "importers": (
         importers_table,
-        "Importing against the tool's own loading",
+        "From a file to a first prediction, against the read plus the tool",
         ["File", "kB", "tgraph, ms", "Tool, ms"],
     ),
     "models": (
