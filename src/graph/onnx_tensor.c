@@ -297,14 +297,13 @@ read_repeated(TgOnnxReader *reader, TgWire message, uint32 number, TgDtype dtype
 
 /* A stored model keeps a long list as a tensor, which can be used where it lies. */
 static TgTensor
-read_list(TgOnnxReader *reader, TgWire attr, uint32 number, TgDtype dtype)
+read_list(TgOnnxReader *reader, TgWire attr, const TgField *tensor, uint32 number, TgDtype dtype)
 {
-	TgField field;
 	TgTensor list;
 
-	if (!tg_wire_find(attr, ATTR_TENSOR, &field))
+	if (tensor->number == 0)
 		return read_repeated(reader, attr, number, dtype);
-	list = tg_onnx_read_tensor(reader, tg_field_message(&field));
+	list = tg_onnx_read_tensor(reader, tg_field_message(tensor));
 	if (list.type.dtype != dtype || list.type.rank != 1)
 		tg_wire_damaged(&attr, "expected a list, found %s", tg_type_text(&list.type));
 	return list;
@@ -327,11 +326,15 @@ TgAttr *
 tg_onnx_read_attribute(TgOnnxReader *reader, TgWire message)
 {
 	TgAttr *attr = palloc0(sizeof(TgAttr));
-	int64 kind = tg_wire_get_int(message, ATTR_KIND);
-	TgField field;
+	TgField fields[ATTR_REFERENCE + 1];
+	const TgField *tensor = &fields[ATTR_TENSOR];
+	int64 kind;
 
-	attr->name = tg_wire_get_name(message, ATTR_NAME);
-	if (tg_wire_find(message, ATTR_REFERENCE, &field) && tg_field_bytes(&field).length > 0)
+	/* A search for each would pass over all of a long list again. */
+	tg_wire_find_each(message, lengthof(fields), fields);
+	kind = fields[ATTR_KIND].number ? tg_field_int(&fields[ATTR_KIND]) : 0;
+	attr->name = fields[ATTR_NAME].number ? tg_field_name(&fields[ATTR_NAME]) : "";
+	if (fields[ATTR_REFERENCE].number && tg_field_bytes(&fields[ATTR_REFERENCE]).length > 0)
 	{
 		attr->kind = TG_ATTR_REFERENCE;
 		attr->value = read_single(reader, message, ATTR_REFERENCE, TG_STRING);
@@ -350,13 +353,13 @@ tg_onnx_read_attribute(TgOnnxReader *reader, TgWire message)
 			attr->value = read_single(reader, message, ATTR_STRING, TG_STRING);
 			break;
 		case TG_ATTR_FLOATS:
-			attr->value = read_list(reader, message, ATTR_FLOATS, TG_FLOAT32);
+			attr->value = read_list(reader, message, tensor, ATTR_FLOATS, TG_FLOAT32);
 			break;
 		case TG_ATTR_INTS:
-			attr->value = read_list(reader, message, ATTR_INTS, TG_INT64);
+			attr->value = read_list(reader, message, tensor, ATTR_INTS, TG_INT64);
 			break;
 		case TG_ATTR_STRINGS:
-			attr->value = read_list(reader, message, ATTR_STRINGS, TG_STRING);
+			attr->value = read_list(reader, message, tensor, ATTR_STRINGS, TG_STRING);
 			break;
 		case TG_ATTR_TENSOR:
 			attr->value = tg_onnx_read_tensor(reader, tg_wire_get_message(message, ATTR_TENSOR));

@@ -40,9 +40,14 @@ tg_wire_damaged(const TgWire *at, const char *format, ...)
 			errdetail("At byte %lld: %s.", (long long) (at->next - at->file), problem));
 }
 
-static inline bool
+static pg_attribute_always_inline bool
 read_varint(TgWire *wire, uint64 *value)
 {
+	if (likely(wire->next < wire->end && !IS_HIGHBIT_SET(*wire->next)))
+	{
+		*value = (uint8) *wire->next++;
+		return true;
+	}
 	*value = 0;
 	for (int i = 0; i < MAX_VARINT_BYTES && wire->next < wire->end; i++)
 	{
@@ -71,33 +76,67 @@ fixed_size(TgWireType type)
 	return type == TG_WIRE_FIXED32 ? 4 : 8;
 }
 
-/* Returns what is wrong, having left the cursor where it was, or NULL. */
-static inline const char *
+static inline uint64
+read_fixed(const char *bytes, TgWireType type)
+{
+	uint32 narrow;
+	uint64 wide;
+
+	if (type == TG_WIRE_FIXED32)
+	{
+		memcpy(&narrow, bytes, sizeof(narrow));
+		return narrow;
+	}
+	memcpy(&wide, bytes, sizeof(wide));
+	return wide;
+}
+
+/*
+ * Returns what is wrong, having left the cursor where it was, or NULL. Lists of millions come as a
+ * field for each element, so loops inline this and keep the cursor and the field in registers.
+ */
+static pg_attribute_always_inline const char *
 read_field(TgWire *wire, TgField *field)
 {
 	TgWire rest = *wire;
+	TgWireType type;
 	uint64 tag;
+	uint64 bits = 0;
 	uint64 size = 0;
 
 	CHECK_FOR_INTERRUPTS();
 	if (!read_varint(&rest, &tag) || tag >> 3 == 0 || tag > PG_UINT32_MAX)
 		return "expected a field's tag";
-	field->number = (uint32) (tag >> 3);
-	field->type = (TgWireType) (tag & 7);
-	field->bits = 0;
-	if (field->type == TG_WIRE_FIXED32 || field->type == TG_WIRE_FIXED64)
-		size = fixed_size(field->type);
-	else if (field->type != TG_WIRE_VARINT && field->type != TG_WIRE_BYTES)
+	type = (TgWireType) (tag & 7);
+	if (type == TG_WIRE_FIXED32 || type == TG_WIRE_FIXED64)
+		size = fixed_size(type);
+	else if (type != TG_WIRE_VARINT && type != TG_WIRE_BYTES)
 		return "a field has an unknown wire type";
-	else if (!read_varint(&rest, field->type == TG_WIRE_BYTES ? &size : &field->bits))
+	else if (!read_varint(&rest, &bits))
 		return "a number has no end";
+	if (type == TG_WIRE_BYTES)
+		size = bits;
 	if (size > (uint64) (rest.end - rest.next))
 		return "a field is longer than what is left";
-	if (field->type != TG_WIRE_BYTES && size > 0)
-		memcpy(&field->bits, rest.next, size);
-	field->body = (TgWire){rest.next, rest.next + size, rest.file, rest.depth + 1};
-	wire->next = field->body.end;
+	if (type == TG_WIRE_FIXED32 || type == TG_WIRE_FIXED64)
+		bits = read_fixed(rest.next, type);
+	*field = (TgField){
+		(uint32) (tag >> 3), type, bits, {rest.next, rest.next + size, rest.file, rest.depth + 1}};
+	wire->next = rest.next + size;
 	return NULL;
+}
+
+static pg_attribute_always_inline bool
+next_field(TgWire *wire, TgField *field)
+{
+	const char *problem;
+
+	if (wire->next == wire->end)
+		return false;
+	problem = read_field(wire, field);
+	if (unlikely(problem != NULL))
+		tg_wire_damaged(&(TgWire){wire->next, .file = wire->file}, "%s", problem);
+	return true;
 }
 
 bool
@@ -109,20 +148,13 @@ tg_wire_peek(TgWire *wire, TgField *field)
 bool
 tg_wire_next(TgWire *wire, TgField *field)
 {
-	const char *problem;
-
-	if (wire->next == wire->end)
-		return false;
-	problem = read_field(wire, field);
-	if (problem != NULL)
-		tg_wire_damaged(wire, "%s", problem);
-	return true;
+	return next_field(wire, field);
 }
 
 bool
 tg_wire_seek(TgWire *wire, uint32 number, TgField *field)
 {
-	while (tg_wire_next(wire, field))
+	while (next_field(wire, field))
 		if (field->number == number)
 			return true;
 	return false;
@@ -201,6 +233,17 @@ tg_wire_find(TgWire message, uint32 number, TgField *field)
 	return found;
 }
 
+void
+tg_wire_find_each(TgWire message, uint32 limit, TgField *fields)
+{
+	TgField field;
+
+	memset(fields, 0, sizeof(TgField) * limit);
+	while (next_field(&message, &field))
+		if (field.number < limit)
+			fields[field.number] = field;
+}
+
 int64
 tg_wire_get_int(TgWire message, uint32 number)
 {
@@ -228,6 +271,18 @@ tg_wire_get_message(TgWire message, uint32 number)
 	return message;
 }
 
+/* The common sizes are spelled out, so that each is one instruction and not a call. */
+static inline void
+store_number(char *to, uint64 value, size_t size)
+{
+	if (size == sizeof(uint64))
+		memcpy(to, &value, sizeof(uint64));
+	else if (size == sizeof(uint32))
+		memcpy(to, &value, sizeof(uint32));
+	else
+		memcpy(to, &(uint64){value}, size);
+}
+
 /* Counts the values of a packed field, and stores them unless values is NULL. */
 static int64
 unpack(TgWire packed, TgWireType type, size_t size, char *values)
@@ -249,7 +304,7 @@ unpack(TgWire packed, TgWireType type, size_t size, char *values)
 
 		CHECK_FOR_INTERRUPTS();
 		if (values != NULL)
-			memcpy(values + count * size, &value, size);
+			store_number(values + count * size, value, size);
 	}
 	return count;
 }
@@ -260,10 +315,12 @@ read_repeated(TgWire message, uint32 number, TgWireType type, size_t size, char 
 	TgField field;
 	int64 count = 0;
 
-	while (tg_wire_seek(&message, number, &field))
+	while (next_field(&message, &field))
 	{
 		char *next = values ? values + count * size : NULL;
 
+		if (field.number != number)
+			continue;
 		if (field.type == TG_WIRE_BYTES && type != TG_WIRE_BYTES)
 		{
 			count += unpack(field.body, type, size, next);
@@ -273,7 +330,7 @@ read_repeated(TgWire message, uint32 number, TgWireType type, size_t size, char 
 		if (next != NULL && type == TG_WIRE_BYTES)
 			*(TgString *) next = field_text(&field);
 		else if (next != NULL)
-			memcpy(next, &field.bits, size);
+			store_number(next, field.bits, size);
 		count++;
 	}
 	return count;

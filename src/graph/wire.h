@@ -71,6 +71,9 @@ extern int64 tg_wire_get_int(TgWire message, uint32 number);
 extern char *tg_wire_get_name(TgWire message, uint32 number);
 extern TgWire tg_wire_get_message(TgWire message, uint32 number);
 
+/* tg_wire_find for each number below limit, in one pass. An absent field has the number 0. */
+extern void tg_wire_find_each(TgWire message, uint32 limit, TgField *fields);
+
 /*
  * The values of a repeated field, packed or not, whose own wire type is type. Numbers are cut to
  * size bytes each, and TG_WIRE_BYTES gives a TgString of text. values has room for the count.

@@ -371,7 +371,7 @@ def legacy_nodes(random: Random, tree: int, width: int) -> dict[str, list[Any]]:
 
     # ONNX Runtime drops the base value of a target that no leaf has, so the first tree has all.
     weights = [weight for weight in weights if tree == 0 or random.random() < 0.8]
-    return {
+    lists: dict[str, list[Any]] = {
         "nodes_treeids": [tree] * 18,
         "nodes_nodeids": list(range(18)),
         "nodes_modes": ["BRANCH_EQ"] * 2 + modes + ["LEAF"] * 9,
@@ -385,6 +385,12 @@ def legacy_nodes(random: Random, tree: int, width: int) -> dict[str, list[Any]]:
         "target_ids": [target for _, target in weights],
         "target_weights": random.uniform(0.05, 0.2, len(weights)).tolist(),
     }
+
+    # The ids of all trees but the first have gaps.
+    for key in lists:
+        if key.endswith("nodeids"):
+            lists[key] = [node + node // 3 * tree for node in lists[key]]
+    return lists
 
 
 def legacy_trials(random: Random) -> Iterator[Trial]:

@@ -61,12 +61,17 @@ compare_ids(const void *left, const void *right)
 	return (a->node > b->node) - (a->node < b->node);
 }
 
+/* Most trees number their nodes without gaps, so the place of one, near, gives the others'. */
 static int
-find_node(const OldTrees *trees, int64 tree, int64 node)
+find_node(const OldTrees *trees, int near, int64 tree, int64 node)
 {
-	const NodeId *found =
-		bsearch(&(NodeId){tree, node}, trees->ids, trees->count, sizeof(NodeId), compare_ids);
+	NodeId wanted = {tree, node};
+	uint64 guess = near < trees->count ? (uint64) node - trees->ids[near].node + near : near;
+	const NodeId *found;
 
+	if (guess < trees->count && compare_ids(&wanted, &trees->ids[guess]) == 0)
+		return (int) guess;
+	found = bsearch(&wanted, trees->ids, trees->count, sizeof(NodeId), compare_ids);
 	if (found == NULL)
 		tg_node_error(trees->old, ERRCODE_INVALID_PARAMETER_VALUE,
 					  "tree " INT64_FORMAT " has no node " INT64_FORMAT, tree, node);
@@ -126,6 +131,7 @@ read_nodes(OldTrees *trees)
 	if (nmissing > 0)
 		tg_forest_check_length(old, "nodes_missing_value_tracks_true", nmissing, trees->count);
 	trees->nodes = palloc_extended(sizeof(TgTreeNode) * trees->count, MCXT_ALLOC_HUGE);
+	tg_memory_advise(trees->nodes, sizeof(TgTreeNode) * trees->count);
 	trees->parents = palloc0(sizeof(int) * trees->count);
 	trees->nfeatures = 1;
 	for (int i = 0; i < trees->count; i++)
@@ -144,8 +150,8 @@ read_nodes(OldTrees *trees)
 		node->test = mode;
 		node->threshold = thresholds[at];
 		node->missing_yes = mode == TG_TREE_NEQ || (nmissing > 0 && missing[at] != 0);
-		node->yes = find_node(trees, trees->ids[i].tree, yes[at]);
-		node->no = find_node(trees, trees->ids[i].tree, no[at]);
+		node->yes = find_node(trees, i, trees->ids[i].tree, yes[at]);
+		node->no = find_node(trees, i, trees->ids[i].tree, no[at]);
 		trees->parents[node->yes]++;
 		trees->parents[node->no]++;
 		trees->nfeatures = Max(trees->nfeatures, node->feature + 1);
@@ -167,7 +173,9 @@ read_weights(OldTrees *trees, const char *prefix)
 	trees->weight_leaves = tg_memory_allocate(sizeof(int) * trees->nweights);
 	for (int64 i = 0; i < trees->nweights; i++)
 	{
-		trees->weight_leaves[i] = find_node(trees, tree_ids[i], node_ids[i]);
+		int previous = i > 0 ? trees->weight_leaves[i - 1] : 0;
+
+		trees->weight_leaves[i] = find_node(trees, previous, tree_ids[i], node_ids[i]);
 		if (trees->weight_targets[i] < 0 || trees->weight_targets[i] >= trees->ntargets)
 			tg_node_error(old, ERRCODE_INVALID_PARAMETER_VALUE,
 						  "%s " INT64_FORMAT " is not one of its %d", prefix,
