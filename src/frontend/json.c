@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include <limits.h>
-#include <math.h>
 
 #include "common/jsonapi.h"
 #include "mb/pg_wchar.h"
@@ -57,14 +56,18 @@ damaged(const Parser *parser, const char *expected)
 			errdetail("Expected %s at %s.", expected, place));
 }
 
+static void
+check_memory(const Parser *parser)
+{
+	CHECK_FOR_INTERRUPTS();
+	tg_memory_check((double) sizeof(TgJson) * (parser->nvalues + parser->capacity));
+}
+
 static inline void
 push(Parser *parser, TgJson value)
 {
 	if (++parser->nvalues % 4096 == 0)
-	{
-		CHECK_FOR_INTERRUPTS();
-		tg_memory_check((double) sizeof(TgJson) * (parser->nvalues + parser->capacity));
-	}
+		check_memory(parser);
 	if (parser->nstacked == parser->capacity)
 	{
 		parser->capacity *= 2;
@@ -363,6 +366,26 @@ read_string(Parser *parser, int length)
 	push(parser, (TgJson){.kind = TG_JSON_STRING, .count = length, .bytes = bytes});
 }
 
+/* An array of one type, as most of a model is, needs no stack. */
+static void
+read_numbers(Parser *parser, char marker, int count)
+{
+	int64 size = number_size(marker);
+	const char *bytes = take(parser, count * size);
+	TgJson *items;
+
+	parser->nvalues += count;
+	check_memory(parser);
+	items = palloc_extended(sizeof(TgJson) * count, MCXT_ALLOC_HUGE);
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		items[i] = (TgJson){.kind = TG_JSON_NUMBER, .marker = marker, .bytes = bytes + i * size};
+	}
+	parser->depth--;
+	push(parser, (TgJson){.kind = TG_JSON_ARRAY, .count = count, .items = items});
+}
+
 static void read_value(Parser *parser, char marker);
 
 static void
@@ -374,6 +397,11 @@ read_container(Parser *parser, TgJsonKind kind, char closing)
 
 	if (type != 0 && count < 0)
 		damaged(parser, "a count");
+	if (kind == TG_JSON_ARRAY && number_size(type) > 0)
+	{
+		read_numbers(parser, type, count);
+		return;
+	}
 	for (int i = 0; count >= 0 ? i < count : !accept_marker(parser, closing); i++)
 	{
 		if (kind == TG_JSON_OBJECT)
@@ -432,16 +460,22 @@ tg_json_find(const TgJson *object, const char *key)
 	return NULL;
 }
 
-const TgJson *
-tg_json_expect(const TgJson *value, const char *what, TgJsonKind kind)
+static TG_NORETURN void
+wrong_kind(const TgJson *value, const char *what, TgJsonKind kind)
 {
 	if (value == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the file has no \"%s\"", what));
-	if (value->kind != kind)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("the file has %s in \"%s\", where %s belongs", kind_names[value->kind], what,
-					   kind_names[kind]));
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("the file has %s in \"%s\", where %s belongs", kind_names[value->kind], what,
+				   kind_names[kind]));
+}
+
+const TgJson *
+tg_json_expect(const TgJson *value, const char *what, TgJsonKind kind)
+{
+	if (value == NULL || value->kind != kind)
+		wrong_kind(value, what, kind);
 	return value;
 }
 
@@ -466,8 +500,8 @@ tg_json_cstring(const TgJson *value, const char *what)
 	return pnstrdup(string.bytes, string.length);
 }
 
-double
-tg_json_double(const TgJson *value, const char *what)
+static inline double
+read_double(const TgJson *value, const char *what)
 {
 	union
 	{
@@ -479,7 +513,9 @@ tg_json_double(const TgJson *value, const char *what)
 
 	if (value != NULL && value->kind == TG_JSON_BOOL)
 		return value->count;
-	if (tg_json_expect(value, what, TG_JSON_NUMBER)->marker == 0)
+	if (value == NULL || value->kind != TG_JSON_NUMBER)
+		wrong_kind(value, what, TG_JSON_NUMBER);
+	if (value->marker == 0)
 		return tg_strtod(value->bytes, &(char *){NULL});
 	number.wide_bits = binary_bits(value->marker, value->bytes);
 	if (value->marker != 'd')
@@ -488,20 +524,26 @@ tg_json_double(const TgJson *value, const char *what)
 	return number.narrow;
 }
 
+double
+tg_json_double(const TgJson *value, const char *what)
+{
+	return read_double(value, what);
+}
+
 float
 tg_json_float(const TgJson *value, const char *what)
 {
 	if (value != NULL && value->kind == TG_JSON_NUMBER && value->marker == 0)
 		return tg_strtof(value->bytes, &(char *){NULL});
-	return (float) tg_json_double(value, what);
+	return (float) read_double(value, what);
 }
 
 int64
 tg_json_int(const TgJson *value, const char *what, int64 min, int64 max)
 {
-	double number = tg_json_double(value, what);
+	double number = read_double(value, what);
 
-	if (!FLOAT8_FITS_IN_INT64(number) || number != floor(number) || (int64) number < min ||
+	if (!FLOAT8_FITS_IN_INT64(number) || number != (int64) number || (int64) number < min ||
 		(int64) number > max)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the file has %g in \"%s\", where an integer from " INT64_FORMAT

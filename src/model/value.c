@@ -88,9 +88,8 @@ check_size(uint64 size)
 						  TG_MAX_MODEL_BYTES));
 }
 
-/* Refuses most graphs that are too large before any weight is copied. */
-static void
-check_constants(const TgGraph *graph)
+static uint64
+constants_size(const TgGraph *graph)
 {
 	uint64 size = 0;
 	ListCell *cell;
@@ -102,7 +101,7 @@ check_constants(const TgGraph *graph)
 		if (tg_value_is_constant(value) && value->known.type.dtype != TG_STRING)
 			size += tg_type_bytes(&value->known.type);
 	}
-	check_size(size);
+	return size;
 }
 
 Datum
@@ -111,11 +110,15 @@ tg_model_pack(const TgGraph *graph)
 	StringInfoData file;
 	StringInfoData weights;
 	Header *header;
+	uint64 expected = constants_size(graph);
 	uint64 offset;
 
-	check_constants(graph);
+	/* This refuses most graphs that are too large before any weight is copied. */
+	check_size(expected);
 	initStringInfo(&file);
 	initStringInfo(&weights);
+	enlargeStringInfo(&weights, (int) expected);
+	tg_memory_advise(weights.data, weights.maxlen);
 	tg_onnx_write(graph, &file, &weights);
 	offset = weights_offset(file.len);
 	check_size(offset + weights.len);

@@ -64,13 +64,23 @@ length_of(const TgForest *forest, Column column)
 	return forest->columns[column].len / sizeof(int64);
 }
 
-static void
+/* appendBinaryStringInfoNT, without its calls while there is room. */
+static inline void
+append(StringInfo array, const void *value, int size)
+{
+	if (unlikely(array->maxlen - array->len <= size))
+		enlargeStringInfo(array, size);
+	memcpy(array->data + array->len, value, size);
+	array->len += size;
+}
+
+static inline void
 append_int(TgForest *forest, Column column, int64 value)
 {
 	if (length_of(forest, column) >= TG_TREES_LIMIT)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 						errmsg("trees have more than %d splits or leaves", TG_TREES_LIMIT)));
-	appendBinaryStringInfoNT(&forest->columns[column], (const char *) &value, sizeof(value));
+	append(&forest->columns[column], &value, sizeof(value));
 }
 
 static void
@@ -79,9 +89,9 @@ append_number(const TgForest *forest, StringInfo array, double wide)
 	float narrow = (float) wide;
 
 	if (forest->dtype == TG_FLOAT64)
-		appendBinaryStringInfoNT(array, (const char *) &wide, sizeof(wide));
+		append(array, &wide, sizeof(wide));
 	else
-		appendBinaryStringInfoNT(array, (const char *) &narrow, sizeof(narrow));
+		append(array, &narrow, sizeof(narrow));
 }
 
 static void
@@ -186,7 +196,7 @@ add_split(TgForest *forest, const TgTreeNode *node, double yes_cover, double no_
 	append_int(forest, MISSING_YES, node->missing_yes);
 	for (Column column = CHILDREN; column < TARGETS; column++)
 		append_int(forest, column, 0);
-	appendStringInfoChar(&forest->tests, (char) test);
+	append(&forest->tests, &(uint8){test}, sizeof(uint8));
 	append_number(forest, &forest->thresholds, threshold);
 	append_number(forest, &forest->shares, cover > 0 ? yes_cover / cover : 0.5);
 	forest->has_covers |= cover > 0;
@@ -342,8 +352,12 @@ tg_forest_emit(TgBuilder *builder, TgForest *forest, TgValue *input)
 	if (length_of(forest, ROOTS) == 0)
 		tg_forest_add_tree(forest, &(TgTreeNode){.feature = TG_TREE_LEAF}, 1, 0);
 	for (Column column = 0; column < NCOLUMNS; column++)
-		attrs = lappend(attrs, tg_attr_ints(column_names[column], length_of(forest, column),
-											(int64 *) forest->columns[column].data));
+	{
+		TgAttr *list = array_attr(column_names[column], TG_INT64, &forest->columns[column]);
+
+		list->kind = TG_ATTR_INTS;
+		attrs = lappend(attrs, list);
+	}
 	attrs = lappend(
 		attrs, tg_attr_int("n_targets", numbered ? length_of(forest, ROOTS) : forest->ntargets));
 	attrs = lappend(attrs, array_attr("nodes_modes", TG_UINT8, &forest->tests));
