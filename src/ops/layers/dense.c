@@ -47,6 +47,9 @@ typedef struct Dense
 	TgClamp clamp;
 } Dense;
 
+/* Products never overlap, so they share this. Allocating it would outweigh a small one. */
+static char scratch[TG_PRODUCT_SCRATCH] pg_attribute_aligned(TG_ALIGNMENT);
+
 /* The last two axes of an operand after its transposition; a vector is a row or a column. */
 static void
 matrix_shape(const TgType *type, bool transposed, bool is_column, int64 *height, int64 *width)
@@ -184,8 +187,6 @@ prepare_float32(TgCall *call, Dense *dense, bool packs)
 			tg_pack_weights(call, TG_FUSED_WEIGHTS,
 							tg_weights(b->data, dense->depth, dense->columns, dense->b_transposed),
 							!dense->a_transposed, tg_node_int(call->node, "bfloat16", 0) != 0);
-	if (!packs || dense->weights.layout == TG_LAYOUT_BFLOAT16)
-		call->scratch_bytes = TG_PRODUCT_SCRATCH;
 	call->kernel = psprintf("%s %sproduct", tg_isa_name(call->isa),
 							dense->weights.layout == TG_LAYOUT_BFLOAT16 ? "bfloat16 "
 							: packs										? "packed "
@@ -327,7 +328,7 @@ multiply(const TgRun *run, int64 row, int64 height, int64 a_offset, int64 b_offs
 	p.bias = tg_run_optional(run, TG_FUSED_BIAS, row);
 	p.addend = addend ? addend + c_offset : NULL;
 	p.clamp = dense->clamp;
-	p.scratch = run->scratch;
+	p.scratch = scratch;
 	p.poll = tg_poll_interrupts;
 
 	/* A' b, as for the gradient of a layer with one unit, fills the lanes when read as b' A. */
