@@ -98,11 +98,18 @@ tg_op_lookup(const char *name, List *others)
 			tg_spelling_errhint(name, others, "The view tgraph.ops lists the ops."));
 }
 
+/* Rows of changing shapes ask this dozens of times each, and strstr says no quickly. */
+static bool
+lists(const char *words, const char *name)
+{
+	return strstr(words, name) != NULL && tg_spelling_has(words, name);
+}
+
 static const Input *
 find_input(const TgOp *op, int position)
 {
 	for (int i = 0; i < (int) lengthof(named_inputs); i++)
-		if (named_inputs[i].position == position && tg_spelling_find(named_inputs[i].ops, op->name))
+		if (named_inputs[i].position == position && lists(named_inputs[i].ops, op->name))
 			return &named_inputs[i];
 	return NULL;
 }
@@ -111,8 +118,7 @@ int
 tg_op_input_position(const TgOp *op, const char *name)
 {
 	for (int i = 0; i < (int) lengthof(named_inputs); i++)
-		if (tg_spelling_find(named_inputs[i].name, name) &&
-			tg_spelling_find(named_inputs[i].ops, op->name))
+		if (lists(named_inputs[i].ops, op->name) && tg_spelling_find(named_inputs[i].name, name))
 			return named_inputs[i].position;
 	return -1;
 }
@@ -180,20 +186,20 @@ parse_attribute(const char *name, const char *text)
 	bool is_string = value->type.dtype == TG_STRING;
 	const char *word =
 		is_string && value->type.rank == 0 ? tg_string_to_server(*(TgString *) value->data) : NULL;
-	bool is_list = value->type.rank == 1 || tg_spelling_find(list_attributes, name);
+	bool is_list = value->type.rank == 1 || lists(list_attributes, name);
 
-	if (tg_spelling_find(tensor_attributes, name) || value->type.rank > 1)
+	if (lists(tensor_attributes, name) || value->type.rank > 1)
 	{
 		/* JSON can name an element type only inside a string. */
 		return tg_attr_tensor(name,
 							  tg_tensor_parse(word && strchr(word, ':') ? word : text, TG_UNTYPED));
 	}
-	if (word != NULL && tg_spelling_find(dtype_attributes, name))
+	if (word != NULL && lists(dtype_attributes, name))
 		return tg_attr_int(name, tg_dtype_parse(word));
 
 	if (is_string)
 		attr->kind = is_list ? TG_ATTR_STRINGS : TG_ATTR_STRING;
-	else if (tg_dtype_is_float(value->type.dtype) || tg_spelling_find(float_attributes, name))
+	else if (tg_dtype_is_float(value->type.dtype) || lists(float_attributes, name))
 	{
 		*value = tg_tensor_convert(value, TG_FLOAT32);
 		attr->kind = is_list ? TG_ATTR_FLOATS : TG_ATTR_FLOAT;
