@@ -96,11 +96,15 @@ is_data(const TgOp *op, int position, const TgValue *input)
 static void
 set_operands(TgInvocation *invocation, Promotion promotion, int ninputs, TgValue **inputs)
 {
+	bool *promoted = palloc(ninputs * sizeof(bool));
 	TgDtype dtype = TG_UNTYPED;
 
 	for (int i = 0; i < ninputs; i++)
-		if (is_data(invocation->op, i, inputs[i]))
+	{
+		promoted[i] = promotion != PROMOTE_NOT && is_data(invocation->op, i, inputs[i]);
+		if (promoted[i])
 			dtype = common_dtype(dtype, inputs[i]->known.type.dtype);
+	}
 	if (promotion == PROMOTE_TO_FLOAT && !tg_dtype_is_float(dtype))
 		dtype = TG_FLOAT64;
 	if (promotion == PROMOTE_TO_TOTAL && !tg_dtype_is_float(dtype))
@@ -108,9 +112,8 @@ set_operands(TgInvocation *invocation, Promotion promotion, int ninputs, TgValue
 
 	for (int i = 0; i < ninputs; i++)
 		tg_invocation_set_input(invocation, i,
-								promotion != PROMOTE_NOT && is_data(invocation->op, i, inputs[i])
-									? tg_emit_cast(invocation->builder, inputs[i], dtype)
-									: inputs[i]);
+								promoted[i] ? tg_emit_cast(invocation->builder, inputs[i], dtype)
+											: inputs[i]);
 }
 
 static const char *
@@ -316,7 +319,7 @@ call_function(FunctionCallInfo fcinfo, Promotion promotion)
 			ninputs++;
 		else
 		{
-			few[ninputs] = tg_tensor_from_datum(PG_GETARG_DATUM(i));
+			tg_tensor_open_datum(PG_GETARG_DATUM(i), &few[ninputs]);
 			dtype = few[ninputs++].type.dtype;
 		}
 	}

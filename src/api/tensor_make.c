@@ -8,8 +8,8 @@
 #include "libpq/pqformat.h"
 #include "utils/builtins.h"
 
-#include "ops/call.h"
 #include "ops/formula.h"
+#include "ops/operands.h"
 #include "tensor/bulk.h"
 #include "tensor/convert.h"
 #include "tensor/datum.h"
@@ -160,34 +160,42 @@ move_axis_first(TgTensor tensor, int32 given)
 		emit_transpose, list_make1(tg_attr_ints("perm", tensor.type.rank, order)), 1, &tensor);
 }
 
+typedef struct Unstacking
+{
+	TgTensor next;
+	size_t step;
+} Unstacking;
+
+static void
+begin_unstacking(FuncCallContext *calls, Datum tensor, int32 axis)
+{
+	MemoryContext caller = MemoryContextSwitchTo(calls->multi_call_memory_ctx);
+	TgTensor whole = move_axis_first(tg_tensor_from_datum(tensor), axis);
+	Unstacking *state = palloc(sizeof(Unstacking));
+
+	state->next = (TgTensor){TG_SCALAR_TYPE(whole.type.dtype), whole.data};
+	tg_type_extend(&state->next.type, &whole.type, 1, whole.type.rank);
+	state->step = tg_type_bytes(&state->next.type);
+	calls->max_calls = whole.type.dims[0];
+	calls->user_fctx = state;
+	MemoryContextSwitchTo(caller);
+}
+
 PG_FUNCTION_INFO_V1(tg_tensor_unstack);
 Datum
 tg_tensor_unstack(PG_FUNCTION_ARGS)
 {
 	FuncCallContext *calls;
-	const TgTensor *whole;
-	TgTensor part;
+	Unstacking *state;
 	Datum result;
 
 	if (SRF_IS_FIRSTCALL())
-	{
-		MemoryContext caller;
-		TgTensor *moved;
-
-		calls = SRF_FIRSTCALL_INIT();
-		caller = MemoryContextSwitchTo(calls->multi_call_memory_ctx);
-		calls->user_fctx = moved = palloc(sizeof(TgTensor));
-		*moved = move_axis_first(tg_tensor_from_datum(PG_GETARG_DATUM(0)), PG_GETARG_INT32(1));
-		MemoryContextSwitchTo(caller);
-	}
+		begin_unstacking(SRF_FIRSTCALL_INIT(), PG_GETARG_DATUM(0), PG_GETARG_INT32(1));
 	calls = SRF_PERCALL_SETUP();
-	whole = calls->user_fctx;
-	if (calls->call_cntr == (uint64) whole->type.dims[0])
+	state = calls->user_fctx;
+	if (calls->call_cntr == calls->max_calls)
 		SRF_RETURN_DONE(calls);
-
-	part.type = (TgType){whole->type.dtype, whole->type.rank - 1};
-	memcpy(part.type.dims, whole->type.dims + 1, part.type.rank * sizeof(int64));
-	part.data = (char *) whole->data + calls->call_cntr * tg_type_bytes(&part.type);
-	result = tg_tensor_to_datum(&part);
+	result = tg_tensor_to_datum(&state->next);
+	state->next.data = (char *) state->next.data + state->step;
 	SRF_RETURN_NEXT(calls, result);
 }

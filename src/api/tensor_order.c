@@ -29,12 +29,12 @@ typedef struct Argument
 	TgTensor tensor;
 } Argument;
 
-static Argument
-open_argument(Datum datum)
+static void
+open_argument(Datum datum, Argument *argument)
 {
-	struct varlena *plain = PG_DETOAST_DATUM(datum);
-
-	return (Argument){datum, plain, tg_tensor_from_datum(PointerGetDatum(plain))};
+	argument->given = datum;
+	argument->plain = PG_DETOAST_DATUM(datum);
+	tg_tensor_open_datum(PointerGetDatum(argument->plain), &argument->tensor);
 }
 
 static void
@@ -108,10 +108,13 @@ compare_tensors(const TgTensor *a, const TgTensor *b)
 static int
 compare_arguments(FunctionCallInfo fcinfo)
 {
-	Argument a = open_argument(PG_GETARG_DATUM(0));
-	Argument b = open_argument(PG_GETARG_DATUM(1));
-	int order = compare_tensors(&a.tensor, &b.tensor);
+	Argument a;
+	Argument b;
+	int order;
 
+	open_argument(PG_GETARG_DATUM(0), &a);
+	open_argument(PG_GETARG_DATUM(1), &b);
+	order = compare_tensors(&a.tensor, &b.tensor);
 	close_argument(&a);
 	close_argument(&b);
 	return order;
@@ -165,12 +168,15 @@ element_word(const TgTensor *tensor, int64 index)
 static uint64
 hash_argument(Datum datum, uint64 seed)
 {
-	Argument argument = open_argument(datum);
+	Argument argument;
 	const TgType *type = &argument.tensor.type;
-	int64 count = tg_type_count(type);
-	uint64 hash = hash_bytes_extended((const unsigned char *) type->dims,
-									  type->rank * (int) sizeof(int64), seed + type->dtype);
+	int64 count;
+	uint64 hash;
 
+	open_argument(datum, &argument);
+	count = tg_type_count(type);
+	hash = hash_bytes_extended((const unsigned char *) type->dims, type->rank * (int) sizeof(int64),
+							   seed + type->dtype);
 	for (int64 start = 0; start < count; start += BLOCK)
 	{
 		uint64 words[BLOCK];

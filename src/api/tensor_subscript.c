@@ -27,7 +27,7 @@
 
 typedef struct Selection
 {
-	int64 naxes; /* wide, so that there is no padding to compare */
+	int naxes;
 	int64 starts[TG_MAX_RANK];
 	int64 ends[TG_MAX_RANK];
 	TgType result;
@@ -93,9 +93,9 @@ select_part(const SubscriptingRefState *state, const TgType *type, Selection *se
 		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
 				errmsg("too many subscripts for a tensor of shape %s: found %d",
 					   tg_shape_text(type), state->numupper));
-	memset(selection, 0, sizeof(Selection));
 	selection->naxes = state->numupper;
 	selection->result.dtype = type->dtype;
+	selection->result.rank = 0;
 	for (int axis = 0; axis < type->rank; axis++)
 	{
 		bool has_upper = axis < state->numupper && state->upperprovided[axis];
@@ -135,6 +135,14 @@ is_one_run(const TgType *type, const Selection *selection, int64 *first)
 	return last - *first + 1 == tg_type_count(&selection->result);
 }
 
+static bool
+same_selection(const Selection *a, const Selection *b)
+{
+	return a->naxes == b->naxes && tg_type_equal(&a->result, &b->result) &&
+		   memcmp(a->starts, b->starts, a->naxes * sizeof(int64)) == 0 &&
+		   memcmp(a->ends, b->ends, a->naxes * sizeof(int64)) == 0;
+}
+
 static TgValue *
 emit_selection(TgBuilder *builder, int ninputs, TgValue **inputs, void *argument)
 {
@@ -153,11 +161,12 @@ fetch(ExprState *expression, ExprEvalStep *step, ExprContext *context)
 {
 	SubscriptingRefState *state = step->d.sbsref.state;
 	Workspace *workspace = state->workspace;
-	TgType type = tg_tensor_datum_type(*step->resvalue);
+	TgType type;
 	Selection selection;
 	TgTensor tensor;
 	int64 first;
 
+	tg_tensor_datum_type(*step->resvalue, &type);
 	*step->resnull = !select_part(state, &type, &selection);
 	if (*step->resnull)
 		return;
@@ -167,9 +176,9 @@ fetch(ExprState *expression, ExprEvalStep *step, ExprContext *context)
 		return;
 	}
 	tensor = tg_tensor_from_datum(*step->resvalue);
-	if (memcmp(&selection, &workspace->selection, sizeof(Selection)) != 0)
+	if (!same_selection(&selection, &workspace->selection))
 	{
-		memcpy(&workspace->selection, &selection, sizeof(Selection));
+		workspace->selection = selection;
 		tg_formula_forget(workspace->formula);
 	}
 	*step->resvalue = tg_formula_datum(workspace->formula, 1, &tensor);

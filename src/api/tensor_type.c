@@ -162,10 +162,11 @@ tg_tensor_modify(PG_FUNCTION_ARGS)
 	Datum datum = PG_GETARG_DATUM(0);
 	int32 modifier = PG_GETARG_INT32(1);
 	TgDtype dtype = modifier_dtype(modifier);
-	TgType type = tg_tensor_datum_type(datum);
 	bool rounded = tg_tensor_datum_is_rounded(datum);
+	TgType type;
 	TgTensor tensor;
 
+	tg_tensor_datum_type(datum, &type);
 	check_length(&type, modifier);
 	if (dtype == TG_UNTYPED || (dtype == type.dtype && !rounded))
 		return datum;
@@ -245,8 +246,9 @@ PG_FUNCTION_INFO_V1(tg_tensor_cast_to_float8);
 Datum
 tg_tensor_cast_to_float8(PG_FUNCTION_ARGS)
 {
-	TgTensor tensor = tg_tensor_from_datum(PG_GETARG_DATUM(0));
+	TgTensor tensor;
 
+	tg_tensor_open_datum(PG_GETARG_DATUM(0), &tensor);
 	if (tg_type_count(&tensor.type) != 1)
 		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
 				errmsg("expected a tensor of one element, found one of shape %s",
@@ -259,15 +261,22 @@ PG_FUNCTION_INFO_V1(tg_tensor_shape);
 Datum
 tg_tensor_shape(PG_FUNCTION_ARGS)
 {
-	TgType type = tg_tensor_datum_type(PG_GETARG_DATUM(0));
-	TgTensor shape = {TG_TYPE(TG_INT64, type.rank), type.dims};
+	TgType type;
+	int32 lengths[TG_MAX_RANK];
 
-	PG_RETURN_ARRAYTYPE_P(tg_tensor_to_array(&shape, INT4OID));
+	tg_tensor_datum_type(PG_GETARG_DATUM(0), &type);
+	for (int axis = 0; axis < type.rank; axis++)
+		lengths[axis] = (int32) type.dims[axis];
+	PG_RETURN_ARRAYTYPE_P(
+		tg_tensor_to_array(&(TgTensor){TG_TYPE(TG_INT32, type.rank), lengths}, INT4OID));
 }
 
 PG_FUNCTION_INFO_V1(tg_tensor_dtype);
 Datum
 tg_tensor_dtype(PG_FUNCTION_ARGS)
 {
-	return CStringGetTextDatum(tg_dtype_name(tg_tensor_datum_type(PG_GETARG_DATUM(0)).dtype));
+	TgType type;
+
+	tg_tensor_datum_type(PG_GETARG_DATUM(0), &type);
+	return CStringGetTextDatum(tg_dtype_name(type.dtype));
 }

@@ -269,14 +269,15 @@ ArrayType *
 tg_tensor_to_array(const TgTensor *tensor, Oid element_type)
 {
 	TgDtype dtype = dtype_of(element_type);
+	int64 count = tg_type_count(&tensor->type);
 	int rank = Max(tensor->type.rank, 1);
 	int dims[MAXDIM] = {1};
 	int bounds[MAXDIM];
-	TgTensor converted;
+	const void *elements;
 	ArrayType *array;
 	size_t size;
 
-	if (tg_type_count(&tensor->type) == 0)
+	if (count == 0)
 		return construct_empty_array(element_type);
 	if (rank > MAXDIM)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -292,8 +293,8 @@ tg_tensor_to_array(const TgTensor *tensor, Oid element_type)
 		return construct_md_array(variable_elements(tensor, element_type), NULL, rank, dims, bounds,
 								  element_type, -1, false, TYPALIGN_INT);
 
-	converted = tg_tensor_convert(tensor, dtype);
-	size = ARR_OVERHEAD_NONULLS(rank) + tg_type_bytes(&converted.type);
+	elements = tensor->type.dtype == dtype ? tensor->data : tg_tensor_convert(tensor, dtype).data;
+	size = ARR_OVERHEAD_NONULLS(rank) + count * tg_dtype_size(dtype);
 	array = palloc(size);
 	memset(array, 0, ARR_OVERHEAD_NONULLS(rank));
 	SET_VARSIZE(array, size);
@@ -301,6 +302,6 @@ tg_tensor_to_array(const TgTensor *tensor, Oid element_type)
 	array->elemtype = element_type;
 	memcpy(ARR_DIMS(array), dims, rank * sizeof(int));
 	memcpy(ARR_LBOUND(array), bounds, rank * sizeof(int));
-	tg_bulk_copy(ARR_DATA_PTR(array), converted.data, tg_type_bytes(&converted.type));
+	tg_bulk_copy(ARR_DATA_PTR(array), elements, count * tg_dtype_size(dtype));
 	return array;
 }

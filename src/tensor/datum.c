@@ -62,12 +62,13 @@ tg_tensor_type_oid(void)
 	return get_func_rettype(input);
 }
 
-static size_t
+static inline size_t
 elements_offset(TgDtype dtype, int rank)
 {
 	size_t offset = offsetof(Stored, dims) + rank * sizeof(int32);
+	bool wide = dtype == TG_FLOAT64 || dtype == TG_INT64 || dtype == TG_UINT64;
 
-	return dtype == TG_STRING ? offset : TYPEALIGN(tg_dtype_size(dtype), offset);
+	return wide ? TYPEALIGN(sizeof(int64), offset) : offset;
 }
 
 static void
@@ -104,14 +105,12 @@ read_header(Datum datum, Header *header)
 	return &header->stored;
 }
 
-TgType
-tg_tensor_datum_type(Datum datum)
+void
+tg_tensor_datum_type(Datum datum, TgType *type)
 {
 	Header header = {0};
-	TgType type;
 
-	read_type(read_header(datum, &header), &type);
-	return type;
+	read_type(read_header(datum, &header), type);
 }
 
 static TgString *
@@ -129,16 +128,23 @@ read_strings(const uint32 *ends, int64 count)
 	return strings;
 }
 
+void
+tg_tensor_open_datum(Datum datum, TgTensor *tensor)
+{
+	Stored *stored = (Stored *) PG_DETOAST_DATUM(datum);
+
+	read_type(stored, &tensor->type);
+	tensor->data = (char *) stored + elements_offset(stored->dtype, stored->rank);
+	if (stored->dtype == TG_STRING)
+		tensor->data = read_strings(tensor->data, tg_type_count(&tensor->type));
+}
+
 TgTensor
 tg_tensor_from_datum(Datum datum)
 {
-	Stored *stored = (Stored *) PG_DETOAST_DATUM(datum);
 	TgTensor tensor;
 
-	read_type(stored, &tensor.type);
-	tensor.data = (char *) stored + elements_offset(stored->dtype, stored->rank);
-	if (stored->dtype == TG_STRING)
-		tensor.data = read_strings(tensor.data, tg_type_count(&tensor.type));
+	tg_tensor_open_datum(datum, &tensor);
 	return tensor;
 }
 
@@ -155,7 +161,7 @@ tg_tensors_from_array(Datum datum, int *count)
 	tensors = palloc0(*count * sizeof(TgTensor));
 	for (int i = 0; i < *count; i++)
 		if (!nulls[i])
-			tensors[i] = tg_tensor_from_datum(elements[i]);
+			tg_tensor_open_datum(elements[i], &tensors[i]);
 	return tensors;
 }
 
@@ -270,34 +276,38 @@ strings_to_datum(const TgTensor *tensor)
 	return datum;
 }
 
+static inline Datum
+numbers_to_datum(const TgType *type, const void *elements, size_t bytes)
+{
+	void *data;
+	Datum datum = allocate(type, bytes, &data);
+
+	tg_bulk_copy(data, elements, bytes);
+	return datum;
+}
+
 Datum
 tg_tensor_to_datum(const TgTensor *tensor)
 {
-	Datum datum;
-	void *data;
-
 	if (tensor->type.dtype == TG_STRING)
 		return strings_to_datum(tensor);
-	datum = tg_tensor_datum_allocate(&tensor->type, &data);
-	tg_bulk_copy(data, tensor->data, tg_type_bytes(&tensor->type));
-	return datum;
+	tg_tensor_check_storable(&tensor->type);
+	return numbers_to_datum(&tensor->type, tensor->data, tg_type_bytes(&tensor->type));
 }
 
 Datum
 tg_tensor_datum_part(Datum datum, const TgType *whole, int64 first, const TgType *part)
 {
 	size_t skipped = first * tg_dtype_size(whole->dtype);
-	TgTensor tensor = {*part};
+	size_t bytes = tg_type_bytes(part);
 
 	if (whole->dtype == TG_STRING)
-		tensor.data = (char *) tg_tensor_from_datum(datum).data + skipped;
-	else
-	{
-		skipped += elements_offset(whole->dtype, whole->rank);
-		tensor.data =
-			unconstify(char *, tg_varlena_part(datum, skipped, tg_type_bytes(part)).bytes);
-	}
-	return tg_tensor_to_datum(&tensor);
+		return strings_to_datum(
+			&(TgTensor){*part, (char *) tg_tensor_from_datum(datum).data + skipped});
+
+	/* What was stored whole can be stored in part. */
+	skipped += elements_offset(whole->dtype, whole->rank);
+	return numbers_to_datum(part, tg_varlena_part(datum, skipped, bytes).bytes, bytes);
 }
 
 void

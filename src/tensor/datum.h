@@ -19,11 +19,14 @@ extern Oid tg_tensor_type_oid(void);
 /* The elements may point into the datum, or into a detoasted copy in the current context. */
 extern TgTensor tg_tensor_from_datum(Datum datum);
 
+/* The same in place, for callers so short that copying the result would show. */
+extern void tg_tensor_open_datum(Datum datum, TgTensor *tensor);
+
 /* The elements of a tensor[] in storage order. NULL comes back with the type TG_UNTYPED. */
 extern TgTensor *tg_tensors_from_array(Datum array, int *count);
 
 /* Reads only the header of a toasted value. */
-extern TgType tg_tensor_datum_type(Datum datum);
+extern void tg_tensor_datum_type(Datum datum, TgType *type);
 
 /* Raises an error if the tensor is too large to store, or holds strings that are not text. */
 extern Datum tg_tensor_to_datum(const TgTensor *tensor);
