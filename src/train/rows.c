@@ -139,6 +139,13 @@ tg_rows_width(const TgRows *rows)
 	return rows->width;
 }
 
+File
+tg_file_create(void)
+{
+	PrepareTempTablespaces();
+	return OpenTemporaryFile(false);
+}
+
 void
 tg_file_read(File file, void *data, size_t bytes, off_t offset)
 {
@@ -177,10 +184,7 @@ static void
 flush(TgRows *rows)
 {
 	if (rows->file < 0)
-	{
-		PrepareTempTablespaces();
-		rows->file = OpenTemporaryFile(false);
-	}
+		rows->file = tg_file_create();
 	tg_file_write(rows->file, rows->data, (rows->count - rows->filed) * rows->width,
 				  rows->filed * rows->width);
 	rows->filed = rows->count;

@@ -33,6 +33,9 @@ struct TgRows
 /* Frees rows, and moves the contents of from, a buffer of the same context, into it. */
 extern void tg_rows_replace(TgRows *rows, TgRows *from);
 
+/* A temporary file, which goes when it is closed. */
+extern File tg_file_create(void);
+
 /* These raise an error unless every byte is transferred. */
 extern void tg_file_read(File file, void *data, size_t bytes, off_t offset);
 extern void tg_file_write(File file, const void *data, size_t bytes, off_t offset);

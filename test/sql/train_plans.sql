@@ -58,6 +58,18 @@ RESET temp_file_limit;
 RESET tgraph.work_mem;
 SELECT tgraph.r2(predict('spilled', m), amount) > 0.8 AS sound FROM many m;
 
+-- Rows that are sorted in a file: too many copies of one to fit in memory, and rows longer than its blocks.
+CREATE TABLE copies AS SELECT (i % 50 = 0)::int * i AS a, i % 3 AS y FROM generate_series(1, 40000) i;
+CREATE TABLE long AS SELECT array_fill((i % 17)::float8, '{5000}') AS a, i % 17 AS y FROM generate_series(1, 24) i;
+CREATE VIEW sorted AS SELECT digest(('', 'y', '{"trees": 2, "validation": 0.5}'), 'copies') AS copies,
+	digest(('', 'y', '{"algorithm": "mlp", "hidden": 1, "epochs": 1, "batch_size": 1}'), 'long') AS long;
+CREATE TABLE sorted_in_memory AS TABLE sorted;
+SET tgraph.work_mem = '1MB';
+SELECT count(*) AS same FROM sorted NATURAL JOIN sorted_in_memory;
+RESET tgraph.work_mem;
+DROP VIEW sorted;
+DROP TABLE copies, long, sorted_in_memory;
+
 SET max_parallel_workers_per_gather = 3;
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
