@@ -11,6 +11,7 @@
 #include "api/aggregate.h"
 #include "catalog/lookup.h"
 #include "train/network/fit.h"
+#include "train/whole_row.h"
 
 enum
 {
@@ -55,6 +56,7 @@ begin(FunctionCallInfo fcinfo)
 	if (is_name(fcinfo) || VARATT_IS_EXTERNAL_ONDISK(PG_GETARG_POINTER(ARG_MODEL)))
 		state->given = datumCopy(PG_GETARG_DATUM(ARG_MODEL), false, -1);
 	MemoryContextSwitchTo(previous);
+	tg_whole_row_speed_up(fcinfo);
 	return state;
 }
 

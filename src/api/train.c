@@ -20,6 +20,7 @@
 #include "scoring/attachment.h"
 #include "train/history.h"
 #include "train/train.h"
+#include "train/whole_row.h"
 
 PG_FUNCTION_INFO_V1(tg_train_step);
 PG_FUNCTION_INFO_V1(tg_train_combine);
@@ -60,6 +61,7 @@ begin_dataset(FunctionCallInfo fcinfo, HeapTupleHeader row, const text *target,
 	dataset = tg_dataset_create(fcinfo, type, &layout, options);
 	ReleaseTupleDesc(type);
 	tg_train_prepare(dataset);
+	tg_whole_row_speed_up(fcinfo);
 	return dataset;
 }
 

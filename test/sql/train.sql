@@ -226,6 +226,16 @@ SELECT tgraph.export(train(p, 'y', '{"weight": "d", "features": ["a", "b", "smal
 	SELECT tgraph.export(train(s, 'y', '{"weight": "d", "features": ["a", "b", "small", "c", "e", "d", "span"]}'))
 	FROM (SELECT '' AS note, * FROM packed) s) AS same
 FROM packed p;
+
+-- A table's tuples are copied as they are, but for those older than a column and those with toasted values.
+ALTER TABLE packed ADD later float8 DEFAULT 7, ADD note text, ALTER note SET STORAGE EXTERNAL;
+UPDATE packed SET later = y WHERE a > 3;
+UPDATE packed SET note = repeat('long', 1000 * (y > 0)::int) WHERE a < -3;
+SET enable_sort = off;
+SELECT count(*) AS equal_groups FROM
+	(SELECT small, tgraph.export(train(p, 'y', '{"trees": 3}')) FROM packed p WHERE b > 2 GROUP BY 1) copied NATURAL JOIN
+	(SELECT small, tgraph.export(train(s, 'y', '{"trees": 3}')) FROM (TABLE packed OFFSET 0) s WHERE b > 2 GROUP BY 1) formed;
+RESET enable_sort;
 DROP TABLE packed;
 
 -- Progress.
