@@ -24,6 +24,14 @@ tg_aggregate_state(FunctionCallInfo fcinfo)
 /* In a combine function, what the other state's serial function sent. False if it saw no rows. */
 extern bool tg_aggregate_message(FunctionCallInfo fcinfo, StringInfo message);
 
+/*
+ * For a final function that uses its state up. A hashed aggregate that is scanned again calls it
+ * again, whatever FINALFUNC_MODIFY says, so the first result, a varlena, is kept for then. Keeping
+ * returns NULL under any other plan.
+ */
+extern struct TgRows *tg_aggregate_keep(FunctionCallInfo fcinfo, Datum result);
+extern Datum tg_aggregate_recall(struct TgRows *kept);
+
 /* For returning a state, which may be NULL. */
 static inline Datum
 tg_aggregate_return(FunctionCallInfo fcinfo, void *state)

@@ -25,7 +25,8 @@ enum
 typedef struct FitState
 {
 	TgFit *fit;
-	Datum given; /* the model's name or toast pointer as the first row had it; else 0 */
+	Datum given;	/* the model's name or toast pointer as the first row had it; else 0 */
+	TgRows *fitted; /* the result's bytes, where the aggregate may be asked for it again */
 } FitState;
 
 static Datum
@@ -126,9 +127,15 @@ PG_FUNCTION_INFO_V1(tg_fit_final);
 Datum
 tg_fit_final(PG_FUNCTION_ARGS)
 {
-	TgFit *fit = ((FitState *) PG_GETARG_POINTER(ARG_STATE))->fit;
+	FitState *state = (FitState *) PG_GETARG_POINTER(ARG_STATE);
+	TgFit *fit = state->fit;
+	Datum model;
 
+	if (state->fitted != NULL)
+		return tg_aggregate_recall(state->fitted);
 	if (fit == NULL || fit->network.rows == NULL || tg_rows_count(fit->network.rows) == 0)
 		PG_RETURN_NULL();
-	return tg_fit_finish(fit);
+	model = tg_fit_finish(fit);
+	state->fitted = tg_aggregate_keep(fcinfo, model);
+	return model;
 }

@@ -110,10 +110,15 @@ Datum
 tg_train_final(PG_FUNCTION_ARGS)
 {
 	TgDataset *dataset = tg_aggregate_state(fcinfo);
+	Datum model;
 
+	if (dataset->model != NULL)
+		return tg_aggregate_recall(dataset->model);
 	if (tg_dataset_finish(fcinfo, dataset) == 0)
 		PG_RETURN_NULL();
-	return tg_train(dataset);
+	model = tg_train(dataset);
+	dataset->model = tg_aggregate_keep(fcinfo, model);
+	return model;
 }
 
 Datum

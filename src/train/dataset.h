@@ -83,6 +83,8 @@ typedef struct TgDataset
 	bool summarized;
 	TgSummary *summary;
 
+	TgRows *model; /* its bytes, where the aggregate may be asked for it again */
+
 	/* For reading rows; a dataset that only receives them has none of these. */
 	TupleDesc type;
 	Datum *values;

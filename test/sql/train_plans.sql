@@ -103,6 +103,17 @@ DISCARD PLANS;
 EXECUTE grouped;
 RESET enable_hashagg;
 
+-- A hash table that is scanned again, for each k, gives the same models again.
+SET enable_sort = off;
+SELECT count(*) AS scans, count(DISTINCT digests) AS results, min(cardinality(digests)) AS models
+FROM (SELECT ARRAY(
+	SELECT md5(tgraph.export(trained) || tgraph.export(fitted)) FROM (
+		SELECT store, train(m, 'amount', '{"trees": 1}') AS trained,
+			tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = dense(dense(x, 9000), 1)'), a, amount, '{"epochs": 1}') AS fitted
+		FROM few m GROUP BY 1 OFFSET 0) g
+	WHERE store < k) AS digests FROM generate_series(3, 5) k) s;
+RESET enable_sort;
+
 -- No file is left by groups that are never finished, nor by an error or a cancel.
 SELECT train(m, 'amount', '{"trees": 1}') IS NOT NULL AS trained FROM many m GROUP BY store LIMIT 1;
 \set VERBOSITY terse
