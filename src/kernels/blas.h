@@ -11,6 +11,7 @@
 #define TG_BLAS_ROW_MAJOR 101
 #define TG_BLAS_AS_IS 111
 #define TG_BLAS_TRANSPOSED 112
+#define TG_BLAS_UPPER 121
 
 typedef struct TgBlas
 {

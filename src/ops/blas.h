@@ -7,7 +7,7 @@
 
 #include "kernels/blas.h"
 
-/* Raises an error if the library cannot be loaded. */
+/* Raises an error if the library cannot be loaded, or has no room for its work space. */
 extern const TgBlas *tg_blas(void);
 
 /* Any other routine by its symbol, such as "cblas_dsyrk" or LAPACK's "dposv_". Never NULL. */
