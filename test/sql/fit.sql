@@ -156,6 +156,19 @@ FROM (SELECT label, tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y 
       FROM line, unnest('{low,high}'::text[]) label GROUP BY label) fitted
 ORDER BY label;
 
+-- A new network becomes a constant, however little it is trained. One that was fitted keeps its weights.
+CREATE TABLE lone AS
+SELECT ending, label, tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = ' || ending), x, label, '{"epochs": 1}') AS m
+FROM line, generate_series(0, 1) label, unnest(ARRAY['sigmoid(dense(x, 1))', 'softmax(dense(dense(x, 4), 2))']) ending
+GROUP BY 1, 2;
+SELECT ending, label, count(DISTINCT predict(m, x)) AS answers, max(abs(predict(m, x) - label)) < 1e-8 AS certain
+FROM lone, unnest('{-100,0,100}'::real[]) x GROUP BY 1, 2 ORDER BY 1, 2;
+SELECT predict(m, 1) > predict(m, 0) AS still_rising
+FROM (SELECT tgraph.fit((SELECT tgraph.fit(tgraph.define(E'input x: float32[n, 1]\noutput y = sigmoid(dense(x, 1))'),
+                                           x, x > 0.5, '{"epochs": 30, "learning_rate": 0.1}') FROM line),
+                        x, true, '{"epochs": 1}') AS m FROM line) refitted;
+DROP TABLE lone;
+
 -- A loss that is not an output: its target is no feature. This one is least at the ninth decile.
 SELECT abs(predict(tgraph.fit(tgraph.define($$
     input x: float32[n, 1]

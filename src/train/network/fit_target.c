@@ -13,8 +13,12 @@
 #include "utils/builtins.h"
 
 #include "model/meta.h"
+#include "train/history.h"
 #include "train/network/fit.h"
 #include "train/network/loss.h"
+
+/* The logit of a class that is certain, as far as float32 can tell. */
+#define CERTAIN_LOGIT 20
 
 static int64
 class_count(const TgFit *fit)
@@ -209,6 +213,38 @@ add_absent_classes(const TgFit *fit, List *names, const char *positive)
 	return names;
 }
 
+/*
+ * A new network whose rows have one label becomes a constant: its last layer gets weights of 0, and
+ * only that layer's bias is left to train. One that has learnt before must not lose that to a batch
+ * of rows that happen to be alike.
+ */
+static void
+make_constant(TgFit *fit, const TgMeta *meta, int64 class)
+{
+	TgNetwork *network = &fit->network;
+	const TgNode *layer = network->prediction->producer;
+	int64 units = tg_type_count(&fit->target);
+	TgValue *weights;
+	TgValue *bias;
+
+	if (meta->source == NULL || strcmp(meta->source, "define") != 0 ||
+		tg_history_read(network->graph) != NIL || layer == NULL ||
+		strcmp(layer->op_type, "Gemm") != 0 || layer->ninputs < 3 || layer->attrs != NIL)
+		return;
+	weights = layer->inputs[1];
+	bias = layer->inputs[2];
+	if (!list_member_ptr(network->parameters, weights) ||
+		!list_member_ptr(network->parameters, bias) || tg_type_count(&bias->known.type) != units)
+		return;
+
+	weights->known = *tg_tensor_create(weights->known.type);
+	bias->known = *tg_tensor_create(bias->known.type);
+	for (int64 unit = 0; unit < units; unit++)
+		tg_tensor_set_double(&bias->known, unit,
+							 class == (units == 1 ? 1 : unit) ? CERTAIN_LOGIT : -CERTAIN_LOGIT);
+	network->parameters = list_make1(bias);
+}
+
 void
 tg_fit_target_learn(TgFit *fit)
 {
@@ -245,6 +281,8 @@ tg_fit_target_learn(TgFit *fit)
 	}
 	if (unknown != NULL && count == 1)
 		names = add_absent_classes(fit, names, positive);
+	if (count == 1)
+		make_constant(fit, meta, tg_key_map_lookup(fit->classes, labels[0].key)->value);
 	if (names == NIL && fit->y.element == TG_ELEMENT_BOOL && class_count(fit) == 2)
 	{
 		names = list_make2("false", "true");
