@@ -86,7 +86,9 @@ train(TgTraining *training)
 {
 	int rounds = tg_option_int(training->options, "trees", 100, 1, 100000);
 	double *base = tg_training_base(training, TG_ALL);
-	TgGrower *grower = tg_grower_create(training, read_growth(training), base);
+	TgGrowth growth = read_growth(training);
+	TgMargins *margins = tg_margins_create(training, base);
+	TgGrower *grower = tg_grower_create(margins, growth);
 	TgForest *forest = tg_training_forest(training);
 	TgProgress progress = tg_progress_begin("round", rounds);
 	TgScore scores[TG_NPARTS];
@@ -95,7 +97,7 @@ train(TgTraining *training)
 	double best_loss = INFINITY;
 	double bytes = 0;
 
-	tg_grower_measure(grower, scores);
+	tg_margins_measure(margins, scores);
 	for (int round = 1; round <= rounds; round++)
 	{
 		for (int output = 0; output < training->noutputs; output++)
@@ -105,7 +107,7 @@ train(TgTraining *training)
 			tg_forest_check_size(&bytes, tree.count, 1);
 			pending = lappend(pending, copy_tree(tree));
 		}
-		tg_grower_measure(grower, scores);
+		tg_margins_measure(margins, scores);
 		tg_training_record(training, round, scores);
 		tg_progress_report(&progress, round, tg_training_loss(training, scores[TG_PART_TRAINING]),
 						   tg_training_loss(training, scores[TG_PART_VALIDATION]));

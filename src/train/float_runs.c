@@ -1,7 +1,6 @@
 /*
  * float_runs.c
- *	  Copying a row's float features straight from its tuple, a run of neighbouring columns at a
- *time.
+ *	  Copying a row's float features straight from its tuple, in runs of neighbouring columns.
  */
 #include "postgres.h"
 

@@ -1,7 +1,6 @@
 /*
  * float_runs.h
- *	  Copying a row's float features straight from its tuple, a run of neighbouring columns at a
- *time.
+ *	  Copying a row's float features straight from its tuple, in runs of neighbouring columns.
  */
 #ifndef TG_TRAIN_FLOAT_RUNS_H
 #define TG_TRAIN_FLOAT_RUNS_H

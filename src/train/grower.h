@@ -5,7 +5,7 @@
 #ifndef TG_TRAIN_GROWER_H
 #define TG_TRAIN_GROWER_H
 
-#include "train/binning.h"
+#include "train/margins.h"
 
 typedef struct TgGrowth
 {
@@ -24,14 +24,7 @@ typedef struct TgTree
 
 typedef struct TgGrower TgGrower;
 
-/* Bins the examples, and starts their margins at base, which has one for each output. */
-extern TgGrower *tg_grower_create(TgTraining *training, TgGrowth growth, const double *base);
-
-/*
- * Scores the margins of each part. This begins a round: the trees of all outputs are then fitted to
- * the derivatives as they are now.
- */
-extern void tg_grower_measure(TgGrower *grower, TgScore *scores);
+extern TgGrower *tg_grower_create(TgMargins *margins, TgGrowth growth);
 
 /* Grows a tree and adds it to one output's margins. It lasts until the next is grown. */
 extern TgTree tg_grower_grow(TgGrower *grower, int output);

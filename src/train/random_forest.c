@@ -5,10 +5,6 @@
  * Gini impurity and variance are one criterion here. Each example adds its weight to the output of
  * its class, or its weighted target to the only output, and a split is scored by the sum over both
  * sides and all outputs of sum^2 / weight.
- *
- * Where the examples do not fit in one chunk, a tree's sample goes to a row buffer, which is split
- * into smaller ones until a node's rows do fit. They are visited in the same order either way, so
- * the tree is the same.
  */
 #include "postgres.h"
 
@@ -18,7 +14,7 @@
 #include "utils/memutils.h"
 
 #include "model/model.h"
-#include "train/binning.h"
+#include "train/bootstrap.h"
 
 static const char *const options[] = {"trees", "max_depth", "min_leaf", "max_features", NULL};
 
@@ -44,36 +40,18 @@ typedef struct Share
 	int slot;
 } Share;
 
-/* A row of a sample that is in a row buffer. */
-typedef struct Record
-{
-	float weight;
-	float target;
-	uint8 bins[FLEXIBLE_ARRAY_MEMBER];
-} Record;
-
-/* A node's rows: a buffer of records, or if that is NULL a range of the chunk's row numbers. */
-typedef struct Sample
-{
-	TgRows *records;
-	int64 begin;
-	int64 count;
-} Sample;
-
 typedef struct Planter
 {
 	const TgTraining *training;
 	const TgBinning *binning;
-	TgChunks *chunks;
+	TgBootstrap bootstrap;
 	int max_depth;
 	int min_leaf;
 	int max_features;
 	int tally_size;
-	size_t record_bytes;
 
 	pg_prng_state random;
 	int *features;	   /* shuffled as they are drawn */
-	float *weights;	   /* of the chunk's rows in this tree's sample */
 	Share *shares;	   /* of the rows of the node that is being split, in their order */
 	double *total;	   /* their tally */
 	double *side;	   /* a tally */
@@ -105,18 +83,12 @@ share_of(const Planter *planter, float weight, float target)
 										   : (Share){weight, weight * target, TALLY_SUMS};
 }
 
-static inline const Record *
-record_at(const Planter *planter, const TgScan *scan, int index)
-{
-	return (const Record *) (scan->block + index * planter->record_bytes);
-}
-
 /* Sets the total, and the shares of rows in the chunk. Returns whether the targets differ. */
 static bool
-gather_shares(Planter *planter, const Sample *sample)
+gather_shares(Planter *planter, const TgSample *sample)
 {
-	const uint32 *rows = planter->chunks->rows + sample->begin;
-	const float *targets = planter->chunks->targets;
+	const uint32 *rows = planter->bootstrap.chunks->rows + sample->begin;
+	const float *targets = planter->bootstrap.chunks->targets;
 	bool mixed = false;
 	float first = 0;
 
@@ -124,7 +96,8 @@ gather_shares(Planter *planter, const Sample *sample)
 	if (sample->records == NULL)
 		for (int64 i = 0; i < sample->count; i++)
 		{
-			planter->shares[i] = share_of(planter, planter->weights[rows[i]], targets[rows[i]]);
+			planter->shares[i] =
+				share_of(planter, planter->bootstrap.weights[rows[i]], targets[rows[i]]);
 			add_share(planter->total, planter->shares[i]);
 			mixed |= targets[rows[i]] != targets[rows[0]];
 		}
@@ -132,7 +105,7 @@ gather_shares(Planter *planter, const Sample *sample)
 		for (TgScan scan = tg_scan_begin(sample->records, 0); tg_scan_next(&scan);)
 			for (int i = 0; i < scan.count; i++)
 			{
-				const Record *record = record_at(planter, &scan, i);
+				const TgRecord *record = tg_record_at(&planter->bootstrap, &scan, i);
 
 				if (scan.first + i == 0)
 					first = record->target;
@@ -148,7 +121,7 @@ tally_records(Planter *planter, TgRows *records, int feature)
 	for (TgScan scan = tg_scan_begin(records, 0); tg_scan_next(&scan);)
 		for (int i = 0; i < scan.count; i++)
 		{
-			const Record *record = record_at(planter, &scan, i);
+			const TgRecord *record = tg_record_at(&planter->bootstrap, &scan, i);
 
 			add_share(tally_of(planter, record->bins[feature]),
 					  share_of(planter, record->weight, record->target));
@@ -157,10 +130,11 @@ tally_records(Planter *planter, TgRows *records, int feature)
 
 /* Fills the histogram, and lists the bins that have rows. A small node touches few of them. */
 static void
-fill_histogram(Planter *planter, const Sample *sample, TgCut *cut)
+fill_histogram(Planter *planter, const TgSample *sample, TgCut *cut)
 {
-	const uint8 *column = planter->chunks->columns + cut->feature * planter->chunks->capacity;
-	const uint32 *rows = planter->chunks->rows + sample->begin;
+	const uint8 *column =
+		planter->bootstrap.chunks->columns + cut->feature * planter->bootstrap.chunks->capacity;
+	const uint32 *rows = planter->bootstrap.chunks->rows + sample->begin;
 	int64 count = sample->count;
 	uint64 touched[TG_BINS / 64] = {0};
 
@@ -248,7 +222,7 @@ sort_categories(const Planter *planter, TgCut *candidate)
 
 /* Returns the best cut's score, or -1. A feature that is constant in the node uses up no try. */
 static double
-find_cut(Planter *planter, const Sample *sample, TgCut *best)
+find_cut(Planter *planter, const TgSample *sample, TgCut *best)
 {
 	int width = planter->binning->width;
 	double best_score = -1;
@@ -297,66 +271,9 @@ make_leaf(const Planter *planter, TgTreeNode *node)
 	node->values = values;
 }
 
-/* Moves a sample's records into the chunk's memory, in place of the chunk that was loaded. */
-static void
-load_records(Planter *planter, Sample *sample)
-{
-	TgChunks *chunks = planter->chunks;
-	int width = planter->binning->width;
-
-	tg_chunks_unload(chunks);
-	for (TgScan scan = tg_scan_begin(sample->records, 0); tg_scan_next(&scan);)
-	{
-		for (int i = 0; i < scan.count; i++)
-		{
-			chunks->rows[scan.first + i] = scan.first + i;
-			chunks->targets[scan.first + i] = record_at(planter, &scan, i)->target;
-			planter->weights[scan.first + i] = record_at(planter, &scan, i)->weight;
-		}
-		for (int feature = 0; feature < width; feature++)
-		{
-			uint8 *column = chunks->columns + feature * chunks->capacity + scan.first;
-
-			for (int i = 0; i < scan.count; i++)
-				column[i] = record_at(planter, &scan, i)->bins[feature];
-		}
-	}
-	tg_rows_free(sample->records);
-	sample->records = NULL;
-}
-
-/* Divides a sample, which it uses up, into the sides for no and for yes. */
-static void
-partition(Planter *planter, const Sample *sample, const TgSplit *split, Sample sides[2])
-{
-	if (sample->records == NULL)
-	{
-		int64 end = sample->begin + sample->count;
-		int64 middle =
-			tg_split_partition(planter->binning, split, planter->chunks, sample->begin, end);
-
-		sides[true] = (Sample){NULL, sample->begin, middle - sample->begin};
-		sides[false] = (Sample){NULL, middle, end - middle};
-		return;
-	}
-
-	sides[true] = (Sample){tg_rows_create(planter->record_bytes)};
-	sides[false] = (Sample){tg_rows_create(planter->record_bytes)};
-	for (TgScan scan = tg_scan_begin(sample->records, 0); tg_scan_next(&scan);)
-		for (int i = 0; i < scan.count; i++)
-		{
-			const Record *record = record_at(planter, &scan, i);
-			Sample *side = &sides[split->yes[record->bins[split->feature]]];
-
-			memcpy(tg_rows_add(side->records, 1), record, planter->record_bytes);
-			side->count++;
-		}
-	tg_rows_free(sample->records);
-}
-
 /* Grows the subtree of a sample, which it uses up, and returns its root's place. */
 static int
-grow(Planter *planter, Sample sample, int depth)
+grow(Planter *planter, TgSample sample, int depth)
 {
 	const double *total = planter->total;
 	TgTreeNode node = {.feature = TG_TREE_LEAF};
@@ -370,8 +287,7 @@ grow(Planter *planter, Sample sample, int depth)
 		planter->nodes = repalloc_huge(planter->nodes, planter->capacity * sizeof(TgTreeNode));
 	}
 
-	if (sample.records != NULL && sample.count <= planter->chunks->capacity)
-		load_records(planter, &sample);
+	tg_bootstrap_load(&planter->bootstrap, &sample);
 	if (gather_shares(planter, &sample) && depth < planter->max_depth &&
 		sample.count / 2 >= planter->min_leaf)
 		score = find_cut(planter, &sample, &cut);
@@ -385,86 +301,19 @@ grow(Planter *planter, Sample sample, int depth)
 	else
 	{
 		TgSplit split;
-		Sample sides[2];
+		TgSample sides[2];
 
 		for (int k = TALLY_SUMS; k < planter->tally_size; k++)
 			score -= total[k] * total[k] / total[TALLY_WEIGHT];
 		node.gain = Max(score, 0);
 		tg_split_from_cut(planter->binning, &cut, &split);
 		tg_split_describe(planter->binning, &split, &node);
-		partition(planter, &sample, &split, sides);
+		tg_bootstrap_partition(&planter->bootstrap, &sample, &split, sides);
 		node.yes = grow(planter, sides[true], depth + 1);
 		node.no = grow(planter, sides[false], depth + 1);
 	}
 	planter->nodes[place] = node;
 	return place;
-}
-
-/*
- * Draws as many rows as the chunk has, with replacement, and lists those that were drawn at all.
- * Each block draws its own share, so it does not matter where chunks end; the rows are in random
- * order already.
- */
-static int64
-draw_from_chunk(Planter *planter)
-{
-	TgChunks *chunks = planter->chunks;
-	int64 count = 0;
-
-	memset(planter->weights, 0, chunks->count * sizeof(float));
-	for (int64 first = 0; first < chunks->count; first += TG_OBJECTIVE_BLOCK)
-	{
-		uint64 size = Min(chunks->count - first, TG_OBJECTIVE_BLOCK);
-
-		CHECK_FOR_INTERRUPTS();
-		for (uint64 i = 0; i < size; i++)
-		{
-			uint64 row = first + (pg_prng_uint32(&planter->random) * size >> 32);
-
-			/* A weight too small for float32 must not leave a node with none. */
-			planter->weights[row] += Max(chunks->weights[row], 1e-30f);
-		}
-	}
-	for (int64 row = 0; row < chunks->count; row++)
-	{
-		chunks->rows[count] = row;
-		count += planter->weights[row] > 0;
-	}
-	return count;
-}
-
-static Sample
-draw_sample(Planter *planter)
-{
-	TgChunks *chunks = planter->chunks;
-	int width = planter->binning->width;
-	Sample sample = {0};
-
-	if (chunks->nchunks == 1)
-		return (Sample){.count = draw_from_chunk(planter)};
-
-	sample.records = tg_rows_create(planter->record_bytes);
-	for (int64 chunk = 0; chunk < chunks->nchunks; chunk++)
-	{
-		int64 count;
-
-		tg_chunks_load(chunks, chunk);
-		count = draw_from_chunk(planter);
-		for (int64 i = 0; i < count; i++)
-		{
-			Record *record = tg_rows_add(sample.records, 1);
-			uint32 row = chunks->rows[i];
-
-			CHECK_FOR_INTERRUPTS();
-			memset(record, 0, planter->record_bytes);
-			record->weight = planter->weights[row];
-			record->target = chunks->targets[row];
-			for (int feature = 0; feature < width; feature++)
-				record->bins[feature] = chunks->columns[feature * chunks->capacity + row];
-		}
-		sample.count += count;
-	}
-	return sample;
 }
 
 /* Leaves grow with the table, and so that the forest fits in memory and in a model. */
@@ -485,26 +334,22 @@ make_planter(TgTraining *training, int ntrees)
 		.training = training, .tally_size = TALLY_SUMS + training->noutputs, .capacity = 64};
 	size_t tally_bytes = planter.tally_size * sizeof(double);
 
-	planter.record_bytes = TYPEALIGN(sizeof(float), offsetof(Record, bins) + width);
 	planter.max_depth = tg_option_int(training->options, "max_depth", 32, 1, 64);
 	planter.max_features = tg_option_int(
 		training->options, "max_features",
 		training->task == TG_TASK_REGRESSION ? tg_usual_max_features(width) : (int) sqrt(width), 1,
 		PG_INT32_MAX);
 	planter.binning = tg_binning_learn(training);
-	planter.chunks =
-		tg_chunks_create(training, TG_PART_TRAINING, planter.binning,
-						 (TgChunkNeeds){0, sizeof(float) + sizeof(Share), PG_INT32_MAX});
-	planter.min_leaf =
-		tg_option_int(training->options, "min_leaf",
-					  usual_min_leaf(training, ntrees, planter.chunks->total), 1, PG_INT32_MAX);
+	planter.bootstrap = tg_bootstrap_create(training, planter.binning, sizeof(Share));
+	planter.min_leaf = tg_option_int(
+		training->options, "min_leaf",
+		usual_min_leaf(training, ntrees, planter.bootstrap.chunks->total), 1, PG_INT32_MAX);
 
 	planter.random = tg_random_stream(training->seed, 1);
 	planter.features = palloc(width * sizeof(int));
 	for (int feature = 0; feature < width; feature++)
 		planter.features[feature] = feature;
-	planter.weights = tg_memory_allocate(planter.chunks->capacity * sizeof(float));
-	planter.shares = tg_memory_allocate(planter.chunks->capacity * sizeof(Share));
+	planter.shares = tg_memory_allocate(planter.bootstrap.chunks->capacity * sizeof(Share));
 	planter.total = palloc(tally_bytes);
 	planter.side = palloc(tally_bytes);
 	planter.histogram = palloc0(TG_BINS * tally_bytes);
@@ -530,7 +375,7 @@ train(TgTraining *training)
 		MemoryContext caller = MemoryContextSwitchTo(context);
 
 		planter.nnodes = 0;
-		grow(&planter, draw_sample(&planter), 0);
+		grow(&planter, tg_bootstrap_draw(&planter.bootstrap, &planter.random), 0);
 		MemoryContextSwitchTo(caller);
 
 		tg_forest_check_size(&bytes, planter.nnodes, training->noutputs);
