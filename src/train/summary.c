@@ -10,8 +10,7 @@
  * When a larger value comes, the sums of the lowest digit are forgotten and its slot is used again.
  * What remains is just what would be there had that value come first.
  *
- * The slots are a constant 1, then each column's digits, then for each column whether it is
- *missing.
+ * The slots are a constant 1, then each column's digits, then each one's flag for missing.
  */
 #include "postgres.h"
 
@@ -29,6 +28,7 @@
 #define HIGHEST_TOP (UNIT_DIGIT + 1023 / TG_DIGIT_BITS)
 
 #define ONES_SLOT 0
+#define MAX_SLOTS (1 + TG_SUMMARY_MAX_COLUMNS * (TG_DIGITS + 1))
 
 /* high * 2^LOW_BITS + low. Each half has room for the sums of 2^36 blocks. */
 #define LOW_BITS 26
@@ -136,23 +136,53 @@ extend(TgSummary *summary, int column, double min, double max)
 	}
 }
 
-/* Fills a column's slots, each of which is count long. Returns whether any value is missing. */
-static bool
-fill_slots(TgSummary *summary, int column, const double *values, int count, double *slots)
+/*
+ * The slots in which a block of rows has anything but zeros. Those are only one for a column of
+ * small integers, and usually three for float32.
+ */
+typedef struct Block
 {
-	double *missing = slots + missing_slot(summary, column) * count;
+	int count; /* of rows */
+	int nslots;
+	int slots[MAX_SLOTS];
+	double *values; /* [nslots, count] */
+} Block;
+
+static inline double *
+next_values(const Block *block)
+{
+	return block->values + block->nslots * block->count;
+}
+
+/* The values lie at next_values, or after it. */
+static void
+add_slot(Block *block, int slot, const double *values)
+{
+	int zeros = 0;
+
+	while (zeros < block->count && values[zeros] == 0)
+		zeros++;
+	if (zeros == block->count)
+		return;
+	if (values != next_values(block))
+		memcpy(next_values(block), values, block->count * sizeof(double));
+	block->slots[block->nslots++] = slot;
+}
+
+static void
+add_column(TgSummary *summary, int column, const double *values, Block *block)
+{
 	double numbers[TG_SUMMARY_BLOCK_ROWS];
 	double *digits[TG_DIGITS];
 	double min = INFINITY;
 	double max = -INFINITY;
 	bool any_missing = false;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < block->count; i++)
 	{
 		double value = values[i * summary->ncolumns + column];
 
 		numbers[i] = value;
-		missing[i] = isnan(value) ? 1 : 0;
 		any_missing |= isnan(value);
 		min = value < min ? value : min;
 		max = value > max ? value : max;
@@ -160,39 +190,45 @@ fill_slots(TgSummary *summary, int column, const double *values, int count, doub
 	extend(summary, column, min, max);
 
 	for (int rank = 0; rank < TG_DIGITS; rank++)
-		digits[rank] = slots + digit_slot(column, summary->extents[column].top - rank) * count;
-	tg_scaling_kernels(tg_isa)->cut_digits(numbers, count,
+		digits[rank] = next_values(block) + rank * block->count;
+	tg_scaling_kernels(tg_isa)->cut_digits(numbers, block->count,
 										   ldexp(1, -unit_exponent(summary, column)), digits);
-	return any_missing;
+	for (int rank = 0; rank < TG_DIGITS; rank++)
+		add_slot(block, digit_slot(column, summary->extents[column].top - rank), digits[rank]);
+
+	if (!any_missing)
+		return;
+	for (int i = 0; i < block->count; i++)
+		next_values(block)[i] = isnan(numbers[i]) ? 1 : 0;
+	add_slot(block, missing_slot(summary, column), next_values(block));
 }
 
 void
 tg_summary_add(TgSummary *summary, const double *values, int count)
 {
-	int used = missing_slot(summary, 0);
-	double *slots = palloc(summary->nslots * count * sizeof(double));
+	Block block = {.count = count, .values = palloc(summary->nslots * count * sizeof(double))};
 	double *products;
-	Total *total = summary->totals;
 
 	Assert(count <= TG_SUMMARY_BLOCK_ROWS);
 	for (int i = 0; i < count; i++)
-		slots[ONES_SLOT * count + i] = 1;
+		block.values[i] = 1;
+	add_slot(&block, ONES_SLOT, block.values);
 	for (int column = 0; column < summary->ncolumns; column++)
-		if (fill_slots(summary, column, values, count, slots))
-			used = missing_slot(summary, column) + 1;
+		add_column(summary, column, values, &block);
 
-	products = palloc(used * used * sizeof(double));
-	tg_algebra_row_products(used, count, slots, products);
-	for (int a = 0; a < used; a++)
-		for (int b = 0; b <= a; b++, total++)
+	products = palloc(block.nslots * block.nslots * sizeof(double));
+	tg_algebra_row_products(block.nslots, count, block.values, products);
+	for (int a = 0; a < block.nslots; a++)
+		for (int b = 0; b <= a; b++)
 		{
-			int64 product = (int64) products[a * used + b];
+			Total *total = &summary->totals[pair_index(block.slots[a], block.slots[b])];
+			int64 product = (int64) products[a * block.nslots + b];
 
 			total->high += product >> LOW_BITS;
 			total->low += product & LOW_MASK;
 		}
 	pfree(products);
-	pfree(slots);
+	pfree(block.values);
 }
 
 void

@@ -10,12 +10,17 @@
 TG_INLINE Reals
 load_floats(const float *from, size_t count)
 {
+#if TG_VECTOR_BYTES == 32
+	return _mm256_cvtps_pd(count == LANES ? _mm_loadu_ps(from)
+										  : _mm256_castps256_ps128(tg_load_part(from, count)));
+#else
 	typedef float Narrow __attribute__((vector_size(TG_VECTOR_BYTES / 2)));
 	TgFloats loaded = tg_load_part(from, count);
 	Narrow narrow;
 
 	memcpy(&narrow, &loaded, sizeof(narrow));
 	return __builtin_convertvector(narrow, Reals);
+#endif
 }
 
 static void
@@ -98,18 +103,29 @@ standardize(double *values, size_t count, const double *means, const double *fac
 	});
 }
 
+/* For magnitudes that fit in 31 bits. */
+TG_INLINE Reals
+whole_part(Reals x)
+{
+#if TG_VECTOR_BYTES == 32
+	return _mm256_round_pd(x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+#else
+	typedef int32_t Wholes __attribute__((vector_size(TG_VECTOR_BYTES / 2)));
+
+	return __builtin_convertvector(__builtin_convertvector(x, Wholes), Reals);
+#endif
+}
+
 static void
 cut_digits(const double *values, size_t count, double scale, double *const digits[TG_DIGITS])
 {
-	typedef int32_t Wholes __attribute__((vector_size(TG_VECTOR_BYTES / 2)));
-
 	EACH_VECTOR(count, {
 		Reals rest = load(values + i, n) * scale;
 
 		rest = PICK(rest != rest, splat(0), rest);
 		for (int rank = 0; rank < TG_DIGITS; rank++)
 		{
-			Reals digit = __builtin_convertvector(__builtin_convertvector(rest, Wholes), Reals);
+			Reals digit = whole_part(rest);
 
 			store(digits[rank] + i, digit, n);
 			rest = (rest - digit) * (1 << TG_DIGIT_BITS);
