@@ -46,10 +46,11 @@ typedef void Dstevr(Flag, Flag, Int, double *, double *, Real, Real, Int, Int, R
 #define REFINEMENTS 8
 
 void
-tg_algebra_add_products(int size, int count, const double *x, double *sums)
+tg_algebra_add_products(int size, int count, const double *x, int x_stride, double *sums,
+						int sums_stride)
 {
 	ROUTINE(Dsyrk, "dsyrk_")
-	("L", "N", &size, &count, REAL(1), x, &size, REAL(1), sums, &size, 1, 1);
+	("U", "N", &size, &count, REAL(1), x, &x_stride, REAL(1), sums, &sums_stride, 1, 1);
 }
 
 void

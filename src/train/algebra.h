@@ -15,8 +15,9 @@ tg_algebra_dot(int64 count, const double *a, const double *b)
 	return sum;
 }
 
-/* Adds X'X, for X of [count, size], to the triangle of sums where column >= row. */
-extern void tg_algebra_add_products(int size, int count, const double *x, double *sums);
+/* Adds X'X, for X of [count, size], to the triangle of sums where column <= row. */
+extern void tg_algebra_add_products(int size, int count, const double *x, int x_stride,
+									double *sums, int sums_stride);
 
 /* Sets the triangle of products where column <= row to XX', for X of [size, count]. */
 extern void tg_algebra_row_products(int size, int count, const double *x, double *products);

@@ -15,11 +15,11 @@
 #define BLOCK_BYTES (128 * 1024)
 #define MIN_BLOCK_ROWS 64
 
-TgExamples
-tg_examples_begin(const TgTraining *training, TgPart part, int64 limit)
+static TgExamples
+begin_examples(const TgTraining *training, TgPart part, int64 limit, int width)
 {
-	size_t row_bytes = (training->width + 2) * sizeof(double);
-	TgExamples examples = {.training = training};
+	size_t row_bytes = (width + 2) * sizeof(double);
+	TgExamples examples = {.width = width, .training = training};
 
 	examples.scan =
 		tg_scan_begin(training->parts[part], Max(BLOCK_BYTES / row_bytes, MIN_BLOCK_ROWS));
@@ -28,6 +28,22 @@ tg_examples_begin(const TgTraining *training, TgPart part, int64 limit)
 	examples.targets = palloc(examples.scan.capacity * row_bytes);
 	examples.weights = examples.targets + examples.scan.capacity;
 	examples.features = examples.weights + examples.scan.capacity;
+	return examples;
+}
+
+TgExamples
+tg_examples_begin(const TgTraining *training, TgPart part, int64 limit)
+{
+	return begin_examples(training, part, limit, training->width);
+}
+
+TgExamples
+tg_examples_begin_sparse(const TgTraining *training, TgPart part)
+{
+	TgExamples examples =
+		begin_examples(training, part, TG_ALL, training->nnumbers + training->ncategories);
+
+	examples.sparse = true;
 	return examples;
 }
 
@@ -48,7 +64,8 @@ tg_examples_next(TgExamples *examples)
 	{
 		const char *row = examples->scan.block + i * training->encoding->layout->width;
 
-		tg_encoding_apply(training->encoding, row, examples->features + i * training->width);
+		tg_encoding_apply(training->encoding, row, examples->sparse,
+						  examples->features + i * examples->width);
 		tg_goal_encode(training, row, &examples->targets[i], &examples->weights[i]);
 	}
 	return true;
@@ -121,6 +138,14 @@ tg_training_base(const TgTraining *training, int64 limit)
 		for (int k = 0; k < training->noutputs; k++)
 			sums[k] = log(sums[k]) - log(total);
 	return sums;
+}
+
+void
+tg_training_check_sum(double sum)
+{
+	if (!isfinite(sum))
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("the features are too large to be used without standardizing"));
 }
 
 TgValue *

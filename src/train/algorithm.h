@@ -48,6 +48,8 @@ typedef struct TgTraining
 
 	int64 counts[TG_NPARTS]; /* of examples; at least one for training, unless from_moments */
 	int width;				 /* the features of an example */
+	int nnumbers;			 /* the first of those; the others stand for categories */
+	int ncategories;		 /* the columns that they come from */
 	const int *ncodes;		 /* by feature, in the native form; 0 for a number */
 
 	/*
@@ -107,7 +109,7 @@ extern const TgAlgorithm tg_pca;
  * One pass over a part's examples, or over the first limit of them, which are a fair sample:
  *
  *		for (TgExamples block = tg_examples_begin(training, part, TG_ALL);
- *tg_examples_next(&block);)
+ *			 tg_examples_next(&block);)
  *
  * It checks for interrupts, and frees its memory on reaching the end.
  */
@@ -115,11 +117,13 @@ typedef struct TgExamples
 {
 	int64 first;
 	int count;
+	int width;
 	double *features; /* [count, width] */
 	double *targets;
 	double *weights;
 
 	const TgTraining *training;
+	bool sparse;
 	TgScan scan;
 } TgExamples;
 
@@ -127,6 +131,12 @@ typedef struct TgExamples
 
 extern TgExamples tg_examples_begin(const TgTraining *training, TgPart part, int64 limit);
 extern bool tg_examples_next(TgExamples *examples);
+
+/*
+ * All examples of the dense form, without its zeros: the numbers, and then for each category the
+ * index of the feature that is 1.
+ */
+extern TgExamples tg_examples_begin_sparse(const TgTraining *training, TgPart part);
 
 /* For many passes: a part's examples as rows of float32, the features, the target and the weight.
  */
@@ -137,6 +147,9 @@ extern TgRows *tg_training_buffer(TgTraining *training, size_t width);
 
 /* The best constant margin for each output, on the first limit examples: a place to start from. */
 extern double *tg_training_base(const TgTraining *training, int64 limit);
+
+/* Raises an error if a sum over the features has overflowed. */
+extern void tg_training_check_sum(double sum);
 
 /* A constant of float32 or float64 with these elements. */
 extern TgValue *tg_training_constant(TgTraining *training, TgType type, const double *elements);

@@ -181,10 +181,11 @@ tg_encoding_learn(const TgDataset *dataset, TgForm form)
 }
 
 void
-tg_encoding_apply(const TgEncoding *encoding, const char *row, double *features)
+tg_encoding_apply(const TgEncoding *encoding, const char *row, bool sparse, double *features)
 {
 	const TgRowLayout *layout = encoding->layout;
 	bool dense = encoding->form == TG_FORM_DENSE;
+	int first = encoding->nnumbers; /* of a category's features, in the dense form */
 
 	tg_fields_read_numbers(layout, row, features);
 	if (dense)
@@ -198,7 +199,12 @@ tg_encoding_apply(const TgEncoding *encoding, const char *row, double *features)
 		const TgKeyEntry *entry = tg_key_map_lookup(categories->codes, keys_of(layout, row)[k]);
 		int code = entry ? entry->value : 0;
 
-		if (dense)
+		if (sparse)
+		{
+			*features++ = first + code;
+			first += categories->ncodes;
+		}
+		else if (dense)
 		{
 			memset(features, 0, categories->ncodes * sizeof(double));
 			features[code] = 1;

@@ -38,7 +38,8 @@ typedef struct TgEncoding
 
 /* The dataset's rows must have been ordered, and those for validation taken out. */
 extern TgEncoding *tg_encoding_learn(const TgDataset *dataset, TgForm form);
-extern void tg_encoding_apply(const TgEncoding *encoding, const char *row, double *features);
+extern void tg_encoding_apply(const TgEncoding *encoding, const char *row, bool sparse,
+							  double *features);
 
 /* Adds an input for each column to the training's graph, and returns the features. */
 extern TgValue *tg_encoding_emit(TgTraining *training);

@@ -222,9 +222,7 @@ move_centres(Clustering *clustering, Centres *centres, int64 limit)
 		for (int64 j = k * width; clustering->weights[k] > 0 && j < (k + 1) * width; j++)
 			centres->at[j] = (float) (clustering->sums[j] / clustering->weights[k]);
 	}
-	if (!isfinite(loss))
-		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-				errmsg("the features are too large to be used without standardizing"));
+	tg_training_check_sum(loss);
 	return Max(loss, 0) / total;
 }
 

@@ -35,14 +35,16 @@ static const char *const options[] = {"l2", "epochs", "standardize", NULL};
 typedef struct Problem
 {
 	int64 width;
+	int64 nnumbers;
+	int64 ncategories;
 	int64 noutputs;
 	int64 size; /* of a point */
 	double l2;
 	const TgObjectiveKernels *kernels;
 
 	/*
-	 * A tile holds BLOCK examples: each feature's values in turn, the targets and the weights. The
-	 * last is filled up with zeros.
+	 * A tile holds BLOCK sparse examples: each column's values in turn, the targets and the
+	 * weights. The last is filled up with zeros.
 	 */
 	TgRows *tiles[TG_NPARTS];
 
@@ -70,13 +72,14 @@ typedef struct Memory
 static TgRows *
 make_tiles(TgTraining *training, TgPart part)
 {
-	size_t width = training->width;
+	TgExamples block = tg_examples_begin_sparse(training, part);
+	size_t width = block.width;
 	size_t bytes = (width + 2) * BLOCK * sizeof(float);
 	TgRows *tiles = tg_training_buffer(training, bytes);
 	float *tile = NULL;
 
 	tg_memory_check(bytes);
-	for (TgExamples block = tg_examples_begin(training, part, TG_ALL); tg_examples_next(&block);)
+	while (tg_examples_next(&block))
 		for (int first = 0, count; first < block.count; first += count)
 		{
 			int place = (block.first + first) % BLOCK;
@@ -97,6 +100,23 @@ make_tiles(TgTraining *training, TgPart part)
 	return tiles;
 }
 
+static void
+combine_categories(const float *indexes, int64 ncategories, const float *weights, float *margins)
+{
+	for (const float *end = indexes + ncategories * BLOCK; indexes < end; indexes += BLOCK)
+		for (int i = 0; i < BLOCK; i++)
+			margins[i] += weights[(int) indexes[i]];
+}
+
+static void
+correlate_categories(const float *indexes, int64 ncategories, const float *residuals,
+					 double *gradient)
+{
+	for (int i = 0; i < BLOCK; i++)
+		for (int64 j = 0; j < ncategories; j++)
+			gradient[(int) indexes[j * BLOCK + i]] += residuals[i];
+}
+
 /* Scores a part's examples at a point, and adds to the gradient unless that is NULL. */
 static TgScore
 pass_over(const Problem *problem, TgPart part, const double *at, double *gradient)
@@ -111,29 +131,36 @@ pass_over(const Problem *problem, TgPart part, const double *at, double *gradien
 	for (TgScan scan = tg_scan_begin(problem->tiles[part], 1); tg_scan_next(&scan);)
 	{
 		const float *tile = (const float *) scan.block;
+		const float *indexes = tile + problem->nnumbers * BLOCK;
+		const float *targets = indexes + problem->ncategories * BLOCK;
 		float normalizers[BLOCK];
 		float residuals[BLOCK];
 		TgObjective objective = {.classes = true,
 								 .noutputs = problem->noutputs,
 								 .stride = BLOCK,
 								 .margins = problem->margins,
-								 .targets = tile + width * BLOCK,
-								 .weights = tile + (width + 1) * BLOCK,
+								 .targets = targets,
+								 .weights = targets + BLOCK,
 								 .normalizers = normalizers};
 
 		for (int k = 0; k < problem->noutputs; k++)
 		{
 			CHECK_FOR_INTERRUPTS();
-			kernels->combine(tile, width, problem->weights + k * width, (float) at[nweights + k],
-							 problem->margins + k * BLOCK);
+			kernels->combine(tile, problem->nnumbers, problem->weights + k * width,
+							 (float) at[nweights + k], problem->margins + k * BLOCK);
+			combine_categories(indexes, problem->ncategories, problem->weights + k * width,
+							   problem->margins + k * BLOCK);
 		}
 		kernels->measure(&objective, BLOCK, &score);
 		for (int k = 0; gradient != NULL && k < problem->noutputs; k++)
 		{
 			CHECK_FOR_INTERRUPTS();
 			kernels->derive(&objective, k, 0, BLOCK, residuals, NULL);
-			kernels->correlate(tile, width, residuals, gradient + k * width,
+			kernels->correlate(tile, problem->nnumbers, residuals, gradient + k * width,
 							   gradient + nweights + k);
+			if (problem->ncategories > 0)
+				correlate_categories(indexes, problem->ncategories, residuals,
+									 gradient + k * width);
 		}
 	}
 	return score;
@@ -290,6 +317,8 @@ make_problem(TgTraining *training)
 {
 	int64 nweights = (int64) training->noutputs * training->width;
 	Problem problem = {.width = training->width,
+					   .nnumbers = training->nnumbers,
+					   .ncategories = training->ncategories,
 					   .noutputs = training->noutputs,
 					   .size = nweights + training->noutputs,
 					   .l2 = tg_option_double(training->options, "l2", 1, 0, 1e12) /
@@ -319,9 +348,7 @@ train(TgTraining *training)
 	memcpy(point.at + nweights, tg_training_base(training, SAMPLE_ROWS),
 		   problem.noutputs * sizeof(double));
 	evaluate(&problem, &point);
-	if (!isfinite(point.value))
-		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-				errmsg("the features are too large to be used without standardizing"));
+	tg_training_check_sum(point.value);
 
 	for (int step = 1; step <= max_steps && !has_converged(&problem, &point); step++)
 	{

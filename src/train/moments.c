@@ -15,18 +15,38 @@
 #include "train/encoding.h"
 #include "train/moments.h"
 
-/* These two leave plain sums in the moments, and only the scatter's upper triangle. */
+/* A category's feature is 1, so its products are just the other features. */
+static void
+add_categories(const TgTraining *training, const double *features, double weight, double target,
+			   TgMoments *moments)
+{
+	const double *indexes = features + training->nnumbers;
+
+	for (int k = 0; k < training->ncategories; k++)
+	{
+		size_t index = (size_t) indexes[k];
+		double *products = moments->scatter + index * training->width;
+
+		CHECK_FOR_INTERRUPTS();
+		moments->means[index] += weight;
+		moments->with_target[index] += target;
+		for (int j = 0; j < training->nnumbers; j++)
+			products[j] += weight * features[j];
+		for (int other = 0; other <= k; other++)
+			products[(int) indexes[other]] += weight;
+	}
+}
+
+/* These two leave plain sums in the moments, and only the scatter's lower triangle. */
 static void
 sum_examples(const TgTraining *training, TgMoments *moments)
 {
-	size_t width = training->width;
-
-	for (TgExamples block = tg_examples_begin(training, TG_PART_TRAINING, TG_ALL);
+	for (TgExamples block = tg_examples_begin_sparse(training, TG_PART_TRAINING);
 		 tg_examples_next(&block);)
 	{
 		for (int i = 0; i < block.count; i++)
 		{
-			double *features = block.features + i * width;
+			double *features = block.features + (size_t) i * block.width;
 			double weight = block.weights[i];
 			double target = weight * block.targets[i];
 			double root = sqrt(weight);
@@ -34,14 +54,16 @@ sum_examples(const TgTraining *training, TgMoments *moments)
 			moments->weight += weight;
 			moments->target_mean += target;
 			moments->target_scatter += target * block.targets[i];
-			for (size_t j = 0; j < width; j++)
+			add_categories(training, features, weight, target, moments);
+			for (int j = 0; j < training->nnumbers; j++)
 			{
 				moments->means[j] += weight * features[j];
 				moments->with_target[j] += target * features[j];
 				features[j] *= root;
 			}
 		}
-		tg_algebra_add_products(width, block.count, block.features, moments->scatter);
+		tg_algebra_add_products(training->nnumbers, block.count, block.features, block.width,
+								moments->scatter, training->width);
 	}
 }
 
@@ -63,7 +85,7 @@ sum_summary(const TgTraining *training, TgMoments *moments)
 	for (int i = 0; i < width; i++)
 	{
 		moments->means[i] = tg_summary_sum(summary, scaled_feature(training, i));
-		for (int j = i; j < width; j++)
+		for (int j = 0; j <= i; j++)
 			moments->scatter[i * width + j] = tg_summary_product(
 				summary, scaled_feature(training, i), scaled_feature(training, j));
 	}
@@ -103,11 +125,9 @@ tg_moments_gather(const TgTraining *training)
 		moments.means[i] /= moments.weight;
 		moments.with_target[i] -= moments.weight * moments.means[i] * moments.target_mean;
 		for (size_t j = 0; j <= i; j++)
-			moments.scatter[i * width + j] = moments.scatter[j * width + i] -=
+			moments.scatter[j * width + i] = moments.scatter[i * width + j] -=
 				moments.weight * moments.means[i] * moments.means[j];
-		if (!isfinite(moments.scatter[i * width + i]))
-			ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-					errmsg("the features are too large to be used without standardizing"));
+		tg_training_check_sum(moments.scatter[i * width + i]);
 	}
 	return moments;
 }

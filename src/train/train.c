@@ -315,6 +315,8 @@ train_graph(TgDataset *dataset)
 	training.encoding = tg_encoding_learn(dataset, constant ? TG_FORM_NATIVE : algorithm->form);
 	tg_rows_free(dataset->spellings.log);
 	training.width = training.encoding->width;
+	training.nnumbers = training.encoding->nnumbers;
+	training.ncategories = dataset->layout.cells[TG_CELL_KEY];
 	training.ncodes = training.encoding->ncodes;
 	training.builder = tg_builder_create();
 	training.features = tg_encoding_emit(&training);

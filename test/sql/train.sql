@@ -61,6 +61,19 @@ SELECT abs(predict(train(s, 'amount', '{"algorithm": "linear", "features": "a"}'
 	- regr_intercept(amount, a) - 2 * regr_slope(amount, a)) < 1e-10 AS like_regr
 FROM source s;
 
+-- Two categories that depend on each other, with weights: the fit is exact, and for classes each category's residuals add up to 0.
+CREATE TABLE crossed AS
+SELECT (i % 4)::text AS c, (i % 6)::text AS d, sin(i) AS x, 1 + i % 5 AS w, (i % 4) ^ 2 - 3 * (i % 6) + sin(i) AS y,
+	i % 7 < 1 + i % 4 AS yes
+FROM generate_series(1, 300) i;
+SELECT max(abs(predict(m, t) - y)) < 1e-9 AS exact
+FROM crossed t, (SELECT train(t, 'y', '{"algorithm": "linear", "weight": "w", "exclude": "yes"}') AS m FROM crossed t) trained;
+SELECT max(abs(residual)) < 1e-3 AS balanced FROM (
+	SELECT sum(w * (predict(m, t) - yes::int)) / sum(w) AS residual
+	FROM crossed t, (SELECT train(t, 'yes', '{"algorithm": "logistic", "l2": 0, "weight": "w", "exclude": "y"}') AS m FROM crossed t) trained
+	GROUP BY GROUPING SETS (c, d)) categories;
+DROP TABLE crossed;
+
 -- Plain numbers are summed as they come, but with a weight the rows are kept. Both give one model.
 CREATE TABLE awkward AS
 SELECT amount + 1e6 + random() AS y, CASE WHEN id % 7 > 0 THEN 1e9 + a END AS offset_a,
