@@ -87,6 +87,8 @@ FROM (VALUES ('boosted_trees', 'y', '{"trees": 5}'::jsonb), ('random_forest', 'y
              ('logistic', 'y', '{}'), ('linear', 'd', '{}'), ('mlp', 'y', '{"epochs": 1, "exclude": ["c"]}'),
              ('kmeans', NULL, '{"k": 3, "exclude": ["c"]}'), ('pca', NULL, '{"exclude": ["c"]}')) v(algorithm, target, options);
 INSERT INTO cases (name, expression, source) VALUES
+    ('many components', $$train(t, NULL, '{"algorithm": "pca", "k": 599}')$$,
+     '(SELECT ARRAY(SELECT sin(i * j * j) FROM generate_series(1, 600) j) AS x FROM generate_series(1, 50) i) t'),
     ('auc', 'tgraph.auc(sin(i), i % 3 = 0)', 'generate_series(1, 5000000) i'),
     ('sum and stack', 'sum(t), tgraph.stack(t)', '(SELECT big(10000000) FROM generate_series(1, 2)) v(t)');
 

@@ -212,6 +212,18 @@ SELECT abs(predict_tensor(train(s, NULL, '{"algorithm": "pca", "features": "a", 
 	- 3 + avg(a)) < 1e-5 AS only_centred
 FROM source s;
 
+-- All components together are a rotation, also where eigenvalues are equal, are 0, or would overflow.
+SELECT name, abs(var_pop(p[1]) - first) < 1e-5 AS first_variance,
+	max(abs((SELECT sum(c * c) FROM unnest(p) c) - 8)) < 1e-4 AS keeps_lengths
+FROM (VALUES ('equal', 1), ('rank one', 8)) v(name, first),
+	LATERAL (SELECT array_agg(x) AS xs, train(t, NULL, '{"algorithm": "pca", "k": 8}') AS m FROM generate_series(0, 15) i,
+		LATERAL (SELECT array_agg(CASE name WHEN 'equal' THEN (i % 8 = j)::int * (1 - i / 8 * 2) ELSE i % 2 END) AS x
+			FROM generate_series(0, 7) j) t) trained,
+	LATERAL (SELECT predict_tensor(m, xs[i:i])::float8[] AS p FROM generate_series(1, 16) i) projected
+GROUP BY name, first ORDER BY name;
+SELECT abs(predict_tensor(train(t, NULL, '{"algorithm": "pca", "standardize": false, "k": 1}'), array_fill(1, '{49}'))::float8 - 7) < 1e-5 AS huge
+FROM (SELECT array_fill(sign * 9e153::float8, '{49}') AS x FROM (VALUES (1), (-1)) v(sign)) t;
+
 -- An array or tensor of several axes is its elements, in scoring as in training.
 CREATE TABLE squares AS
 SELECT ARRAY[[i % 2, i % 3], [i % 5, i % 7]] AS cells, tgraph.random('{2,3}', i) AS noise, i % 3 + 2 * (i % 5) AS y
