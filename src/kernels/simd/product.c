@@ -285,7 +285,7 @@ static void
 choose_panel(const TgProduct *p, const Block *block, int64_t column, Tile *tile)
 {
 	const TgWeights *b = &p->b;
-	int64_t width = tg_whole_vectors(tile->columns);
+	int64_t width = tg_whole_vectors(tg_least(tile->columns, TILE_COLUMNS));
 
 	tile->b_stride = width;
 	if (b->layout != TG_LAYOUT_STRIDED)
@@ -309,8 +309,11 @@ choose_panel(const TgProduct *p, const Block *block, int64_t column, Tile *tile)
 static void
 multiply_panel(const TgProduct *p, const Block *block, int64_t column, Tile *tile)
 {
+	static const TileFn wide = tile_wide;
 	const TileFn *by_rows =
-		tiles[p->b.layout == TG_LAYOUT_BFLOAT16][(tile->columns - 1) / TG_LANES];
+		tile->columns == WIDE_COLUMNS
+			? &wide
+			: tiles[p->b.layout == TG_LAYOUT_BFLOAT16][(tile->columns - 1) / TG_LANES];
 	const float *addend = block->first_step > 0 ? p->c : p->addend;
 	int64_t next = column + TILE_COLUMNS;
 	bool fetching = p->b.layout != TG_LAYOUT_STRIDED && next < p->b.columns;
@@ -381,11 +384,14 @@ multiply_block(const TgProduct *p, Block block, int64_t depth)
 		block.a_rows = (TgAxis){tg_whole_vectors(depth), NULL};
 	}
 
-	for (int64_t j = 0; j < p->b.columns; j += TILE_COLUMNS)
+	tile.panel_stride = TILE_COLUMNS * p->b.depth;
+	for (int64_t j = 0; j < p->b.columns; j += tile.columns)
 	{
 		if (p->poll != NULL)
 			p->poll();
 		tile.columns = tg_least(TILE_COLUMNS, p->b.columns - j);
+		if (block.rows == 1 && p->b.layout == TG_LAYOUT_PANELS && p->b.columns - j >= WIDE_COLUMNS)
+			tile.columns = WIDE_COLUMNS;
 		tile.scale = p->scale != NULL ? p->scale + j : NULL;
 		tile.bias = p->bias != NULL && block.first_step == 0 ? p->bias + j : NULL;
 		choose_panel(p, &block, j, &tile);

@@ -15,6 +15,10 @@
 #define TILE_VECTORS (TG_VECTOR_BYTES == 64 ? 4 : 2)
 #define TILE_COLUMNS (TILE_VECTORS * TG_LANES)
 
+/* A lone row has too few sums to hide the latency of a step, unless it takes several panels. */
+#define WIDE_VECTORS 8
+#define WIDE_COLUMNS (WIDE_VECTORS * TG_LANES)
+
 typedef struct Tile
 {
 	const float *a[TILE_ROWS];
@@ -22,7 +26,8 @@ typedef struct Tile
 	int64_t depth;			/* at least 1 */
 	const float *b;			/* whole vectors can be read */
 	ptrdiff_t b_stride;
-	const char *ahead; /* each step asks for the next cache line from here on */
+	ptrdiff_t panel_stride; /* for the wide tile */
+	const char *ahead;		/* each step asks for the next cache line from here on */
 	float *c;
 	ptrdiff_t c_stride;
 	int64_t columns;
@@ -57,7 +62,7 @@ tile_step(TgFloats a, TgFloats b, TgFloats sum, bool pairs)
 					   : tg_load_upto((from) + (v) *TG_LANES, last))
 
 TG_INLINE void
-tile_finish(const Tile *tile, TgFloats sums[TILE_ROWS][TILE_VECTORS], int rows, int vectors,
+tile_finish(const Tile *tile, TgFloats sums[TILE_ROWS][WIDE_VECTORS], int rows, int vectors,
 			int64_t last)
 {
 	float *c = tile->c;
@@ -82,7 +87,7 @@ tile_finish(const Tile *tile, TgFloats sums[TILE_ROWS][TILE_VECTORS], int rows, 
 TG_INLINE void
 tile_compute(const Tile *tile, int rows, int vectors, bool pairs)
 {
-	TgFloats sums[TILE_ROWS][TILE_VECTORS];
+	TgFloats sums[TILE_ROWS][WIDE_VECTORS];
 	const ptrdiff_t *step = tile->steps;
 	const ptrdiff_t *end = step + tile->depth;
 	const float *b = tile->b;
@@ -93,11 +98,12 @@ tile_compute(const Tile *tile, int rows, int vectors, bool pairs)
 		sums[r][v] = (TgFloats){0};
 	do
 	{
-		TgFloats row[TILE_VECTORS];
+		TgFloats row[WIDE_VECTORS];
 
 		TG_UNROLLED
 		for (int v = 0; v < vectors; v++)
-			row[v] = tg_load(b + v * TG_LANES);
+			row[v] =
+				tg_load(b + v / TILE_VECTORS * tile->panel_stride + v % TILE_VECTORS * TG_LANES);
 		FOR_EACH_SUM(r, v)
 			sums[r][v] = tile_step(tg_splat(tile->a[r][*step]), row[v], sums[r][v], pairs);
 		b += tile->b_stride;
@@ -136,6 +142,12 @@ tile_compute(const Tile *tile, int rows, int vectors, bool pairs)
 	[pairs][(vectors) -1][(rows) -1] = tile_##kind##_##rows##x##vectors,
 
 TILES(DEFINE_TILE)
+
+static void
+tile_wide(const Tile *tile)
+{
+	tile_compute(tile, 1, WIDE_VECTORS, false);
+}
 
 static const TileFn tiles[2][TILE_VECTORS][TILE_ROWS] = {TILES(LIST_TILE)};
 
