@@ -183,7 +183,14 @@ typedef enum Fold
 	FOLD_WEIGHTED
 } Fold;
 
-/* Some taps of a line, on their way into it. */
+typedef struct Taps
+{
+	int count;
+	int64_t origins[FOLDED_TAPS]; /* where each would read for the line's first place */
+	int64_t weights[FOLDED_TAPS]; /* where its weights start */
+} Taps;
+
+/* A line that taps are folded into. */
 typedef struct Folding
 {
 	const Real *in;
@@ -191,34 +198,28 @@ typedef struct Folding
 	Real *out;
 	int64_t channels;
 	bool resumes; /* the line holds earlier taps */
-	int count;
 	int64_t step; /* in the input, from place to place */
-	Stroke strokes[FOLDED_TAPS];
-	int64_t origins[FOLDED_TAPS]; /* where each would read for the line's first place */
 } Folding;
 
-/* Folds a vector of channels for count places from p on, where all have the same taps. */
+/* Folds a vector of channels for count places from p on, which have all of the taps. */
 TG_INLINE void
-fold_vector(const Folding *f, Fold fold, int64_t p, int count, size_t i, size_t n)
+fold_vector(const Folding *f, const Taps *taps, Fold fold, int64_t p, int count, size_t i, size_t n)
 {
 	int64_t channels = f->channels;
 	Reals held[FOLDED_PLACES];
 
 	EACH_PLACE(j, count)
 		held[j] = f->resumes ? GET(f->out, p + j) : splat(fold == FOLD_MAX ? -INFINITY : 0);
-	for (int tap = 0; tap < f->count; tap++)
+	for (int tap = 0; tap < taps->count; tap++)
 	{
-		const Stroke *stroke = &f->strokes[tap];
-		const Real *in = f->in + (f->origins[tap] + p * f->step);
+		const Real *in = f->in + (taps->origins[tap] + p * f->step);
 
-		if (count == 1 && (p < stroke->first || p >= stroke->first + stroke->count))
-			continue;
 		EACH_PLACE(j, count)
 		{
 			Reals x = load(in + j * f->step + i, n);
 
 			if (fold == FOLD_WEIGHTED)
-				held[j] = MULTIPLY_ADD(x, GET(f->weights, stroke->tap), held[j]);
+				held[j] = MULTIPLY_ADD(x, load(f->weights + taps->weights[tap] + i, n), held[j]);
 			else
 				held[j] = fold == FOLD_MAX ? maximum(held[j], x) : held[j] + x;
 		}
@@ -227,19 +228,32 @@ fold_vector(const Folding *f, Fold fold, int64_t p, int count, size_t i, size_t 
 		PUT(f->out, p + j, held[j]);
 }
 
+/* Folds those of the taps that a place near the edge has. */
+TG_INLINE void
+fold_edge(const Folding *f, const Taps *taps, const Stroke *strokes, Fold fold, int64_t p)
+{
+	Taps inside;
+
+	inside.count = 0;
+	for (int tap = 0; tap < taps->count; tap++)
+	{
+		inside.origins[inside.count] = taps->origins[tap];
+		inside.weights[inside.count] = taps->weights[tap];
+		inside.count += p >= strokes[tap].first && p < strokes[tap].first + strokes[tap].count;
+	}
+	EACH_VECTOR((size_t) f->channels, fold_vector(f, &inside, fold, p, 1, i, n));
+}
+
 /* Unlike EACH_TAP, this keeps each output in a register through many taps. */
 TG_INLINE void
 fold_line(Walk *walk, Fold fold, int64_t line, const Real *in, const Real *weights, Real *out)
 {
 	int64_t width = walk->sweep->window->out[2];
-	Folding f;
+	Folding f = {.in = in, .weights = weights, .out = out, .channels = walk->sweep->channels};
+	Stroke strokes[FOLDED_TAPS];
+	Taps taps;
 
-	f.in = in;
-	f.weights = weights;
-	f.out = out;
-	f.channels = walk->sweep->channels;
 	f.step = walk->sweep->window->stride[2] * f.channels;
-	f.resumes = false;
 	begin_line(walk, line);
 	do
 	{
@@ -247,12 +261,13 @@ fold_line(Walk *walk, Fold fold, int64_t line, const Real *in, const Real *weigh
 		int64_t first = 0;
 		int64_t end = width;
 
-		for (f.count = 0; f.count < FOLDED_TAPS && next_stroke(walk, &f.strokes[f.count]);
-			 f.count++)
+		for (taps.count = 0; taps.count < FOLDED_TAPS && next_stroke(walk, &strokes[taps.count]);
+			 taps.count++)
 		{
-			const Stroke *stroke = &f.strokes[f.count];
+			const Stroke *stroke = &strokes[taps.count];
 
-			f.origins[f.count] = stroke->in * f.channels - stroke->first * f.step;
+			taps.origins[taps.count] = stroke->in * f.channels - stroke->first * f.step;
+			taps.weights[taps.count] = stroke->tap * f.channels;
 			first = stroke->first > first ? stroke->first : first;
 			end = stroke->first + stroke->count < end ? stroke->first + stroke->count : end;
 		}
@@ -265,14 +280,15 @@ fold_line(Walk *walk, Fold fold, int64_t line, const Real *in, const Real *weigh
 				/* The last few are quicker done with some before them over again. */
 				if (p + FOLDED_PLACES > end)
 					p = end - FOLDED_PLACES;
-				EACH_VECTOR((size_t) f.channels, fold_vector(&f, fold, p, FOLDED_PLACES, i, n));
+				EACH_VECTOR((size_t) f.channels,
+							fold_vector(&f, &taps, fold, p, FOLDED_PLACES, i, n));
 				p += FOLDED_PLACES - 1;
 			}
 			else
-				EACH_VECTOR((size_t) f.channels, fold_vector(&f, fold, p, 1, i, n));
+				fold_edge(&f, &taps, strokes, fold, p);
 		}
 		f.resumes = true;
-	} while (f.count == FOLDED_TAPS);
+	} while (taps.count == FOLDED_TAPS);
 }
 
 static void
