@@ -40,7 +40,7 @@ softmax_lanes(const TgScores *scores, float *column, int64_t count)
 		TgFloats n;
 		TgFloats p = tg_exp_split(x, &n);
 
-		x = tg_select(x == LEAST_EXPONENT, tg_splat(0), tg_ldexp(p + 1, n));
+		x = tg_select(x == LEAST_EXPONENT, tg_splat(0), tg_scale(p + 1, n));
 		sum += x;
 		tg_store(at, x);
 	}

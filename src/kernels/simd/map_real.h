@@ -41,6 +41,7 @@ DEFINE_BY_LANE(sqrt)
 #if TG_REAL_BITS == 32
 #define each_tanh tg_tanh
 #define each_erf tg_erf
+#define sigmoid tg_sigmoid
 #define gelu tg_gelu
 #define gelu_tanh tg_gelu_tanh
 #else
@@ -53,6 +54,12 @@ each_tanh(Reals x)
 	Reals grown = each_expm1(at_most(2 * magnitude(x), splat(40)));
 
 	return (Reals) ((Mask) (grown / (grown + 2)) | ((Mask) x & SIGN_BIT));
+}
+
+TG_INLINE Reals
+sigmoid(Reals x)
+{
+	return 1 / (1 + each_exp(-x));
 }
 
 TG_INLINE Reals
@@ -111,12 +118,6 @@ TG_INLINE Reals
 gated(Reals x, Reals gate)
 {
 	return PICK(gate == 0, gate, x * gate);
-}
-
-TG_INLINE Reals
-sigmoid(Reals x)
-{
-	return 1 / (1 + each_exp(-x));
 }
 
 TG_INLINE Reals

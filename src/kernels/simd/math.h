@@ -77,18 +77,29 @@ tg_relu(TgFloats x)
 	return tg_at_least(x, tg_splat(0));
 }
 
-/* x * 2^n, for whole n from -252 to 254. */
+typedef uint32_t TgFloatBits __attribute__((vector_size(TG_VECTOR_BYTES)));
+
+/* x * 2^n, for whole n from -126 to 127. For 128 it may overflow though x is below 1. */
 TG_INLINE TgFloats
-tg_ldexp(TgFloats x, TgFloats n)
+tg_scale(TgFloats x, TgFloats n)
 {
 #if TG_VECTOR_BYTES == 64
 	return _mm512_scalef_ps(x, n);
 #else
-	typedef uint32_t Bits __attribute__((vector_size(TG_VECTOR_BYTES)));
+	return x * (TgFloats) ((TgFloatBits) (n + (TG_ROUNDER + 127)) << 23);
+#endif
+}
 
+/* The same for n from -252 to 254. */
+TG_INLINE TgFloats
+tg_ldexp(TgFloats x, TgFloats n)
+{
+#if TG_VECTOR_BYTES == 64
+	return tg_scale(x, n);
+#else
 	/* In two steps, because 2^n itself may not be a normal float. */
-	Bits both = (Bits) (n + (TG_ROUNDER + 254)) & 511;
-	Bits first = both >> 1;
+	TgFloatBits both = (TgFloatBits) (n + (TG_ROUNDER + 254)) & 511;
+	TgFloatBits first = both >> 1;
 
 	return x * (TgFloats) (first << 23) * (TgFloats) ((both - first) << 23);
 #endif
@@ -179,7 +190,10 @@ tg_log(TgFloats x)
 TG_INLINE TgFloats
 tg_sigmoid(TgFloats x)
 {
-	return 1 / (1 + tg_exp(-x));
+	TgFloats n;
+	TgFloats p = tg_exp_split(tg_at_most(tg_at_least(-x, tg_splat(-80)), tg_splat(89)), &n);
+
+	return 1 / (1 + tg_scale(p + 1, n));
 }
 
 TG_INLINE TgFloats
@@ -187,7 +201,7 @@ tg_tanh(TgFloats x)
 {
 	TgFloats n;
 	TgFloats p = tg_exp_split(tg_at_most(2 * tg_abs(x), tg_splat(20)), &n);
-	TgFloats scale = tg_ldexp(tg_splat(1), n);
+	TgFloats scale = tg_scale(tg_splat(1), n);
 	TgFloats expm1 = tg_fma(scale, p, scale - 1);
 
 	return tg_copysign(expm1 / (expm1 + 2), x);
@@ -206,7 +220,7 @@ tg_erf(TgFloats x)
 	TgFloats n;
 	TgFloats p = tg_exp_split(far, &n);
 
-	return tg_copysign(tg_select(t < 1, tg_fma(near, t, t), 1 - tg_ldexp(p + 1, n)), x);
+	return tg_copysign(tg_select(t < 1, tg_fma(near, t, t), 1 - tg_scale(p + 1, n)), x);
 }
 
 /* x times the normal distribution function. For negative x the error is absolute, below 1e-7. */
@@ -222,7 +236,7 @@ tg_gelu(TgFloats x)
 	TgFloats n;
 	TgFloats p = tg_exp_split(log_tail, &n);
 
-	return tg_relu(x) - tg_select(t < 6.5f, tg_ldexp(tg_fma(p, t, t), n), tg_splat(0));
+	return tg_relu(x) - tg_select(t < 6.5f, tg_scale(tg_fma(p, t, t), n), tg_splat(0));
 }
 
 /* The approximation by tanh, through 1 + tanh(u) = 2 sigmoid(2u). Its error is as above. */

@@ -61,7 +61,7 @@ power_of_e(Exponent exponent)
 {
 	Reals twos, p = tg_exp_split(exponent.high, &twos);
 
-	return tg_ldexp(fused(exponent.low, p + 1, p) + 1, twos);
+	return tg_scale(fused(exponent.low, p + 1, p) + 1, twos);
 }
 #elif TG_REAL_BITS == 64 && defined(__FMA__) && defined(INTRINSIC)
 #define HAVE_POWER_STEPS
