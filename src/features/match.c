@@ -161,8 +161,8 @@ report_absent(const TgSignature *signature, const TgColumns *columns, const TgIn
 				errmsg("the model has no feature names to match"),
 				errdetail("Its input \"%s\" has shape %s, and no column has that name.",
 						  input->name, tg_input_shape_text(input)),
-				errhint("Name them with the import option \"features\", or pass the values "
-						"separately, in the model's order."));
+				errhint("Name them with the option \"features\" when you import or attach the "
+						"model, or pass the values separately, in the model's order."));
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("feature \"%s\" is absent", name),
 			errdetail("Found %s.", list_columns(columns)),
 			errhint("Add it under that name; NULL stands for a missing value."));
