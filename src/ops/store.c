@@ -15,6 +15,7 @@
 
 #include "ops/registry.h"
 #include "ops/store.h"
+#include "tensor/bulk.h"
 
 /* Smaller blocks are not worth a file. */
 #define MIN_SHARED_BYTES (32 * 1024)
@@ -113,11 +114,11 @@ tg_store_extents(const TgStore *store)
 void *
 tg_packer_allocate(TgPacker *packer, size_t bytes)
 {
-	void *memory = MemoryContextAllocExtended(packer->context, bytes + TG_ALIGNMENT,
-											  MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	void *memory = MemoryContextAllocHuge(packer->context, bytes + TG_ALIGNMENT);
 
-	packer->block = (void *) TYPEALIGN(TG_ALIGNMENT, memory);
+	packer->block = tg_memory_advise((void *) TYPEALIGN(TG_ALIGNMENT, memory), bytes);
 	packer->size = bytes;
+	tg_bulk_zero(packer->block, bytes);
 	return packer->block;
 }
 

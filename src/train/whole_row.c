@@ -6,9 +6,8 @@
  * learn from it. So a scan that returns only columns and its whole row is given another projection,
  * which has the same result, and leaves any unusual tuple to the original.
  *
- * It is swapped in after the first row, by when PostgreSQL has checked the row's type. That needs
- *no hook, and so works in the query that loads the library. It lives as long as the executor's
- *state.
+ * It is swapped in after the first row, by when PostgreSQL has checked the row's type. That takes
+ * no hook, and so works in the query that loads the library. The executor's state owns it.
  */
 #include "postgres.h"
 
