@@ -268,7 +268,8 @@ fetch_at(const TgModelTable *table, ItemPointer place)
 	return copy;
 }
 
-/* Read-only SPI keeps to the active snapshot. Renaming a schema can give the name to another table.
+/*
+ * Read-only SPI keeps to the active snapshot. Renaming a schema can give the name to another table.
  */
 static List *
 scan_with_policies(const TgModelTable *table)

@@ -35,7 +35,8 @@ typedef struct TgModelTable
 	bool has_policies; /* row security applies to the current user */
 } TgModelTable;
 
-/* Locks the table against being dropped, until the transaction ends. InvalidOid if there is none.
+/*
+ * Locks the table against being dropped, until the transaction ends. InvalidOid if there is none.
  */
 extern Oid tg_table_find(const TgModelName *name);
 
@@ -46,7 +47,8 @@ extern Oid tg_table_find(const TgModelName *name);
 extern bool tg_table_open(const TgModelName *name, bool quiet, TgModelTable *table);
 extern void tg_table_close(TgModelTable *table);
 
-/* Calls visit for every model's table that the current user may read, holding one lock at a time.
+/*
+ * Calls visit for every model's table that the current user may read, holding one lock at a time.
  */
 extern void tg_table_visit_all(void (*visit)(TgModelTable *table, void *argument), void *argument);
 

@@ -39,7 +39,8 @@ extern const List *tg_scorer_columns(const TgScorer *scorer);
  */
 extern int tg_scorer_add(TgScorer *scorer, const Datum *values, const bool *nulls);
 
-/* The same from a tuple's bytes: see tg_binding_packing. Only once tg_scorer_add has taken a row.
+/*
+ * The same from a tuple's bytes: see tg_binding_packing. Only once tg_scorer_add has taken a row.
  */
 extern const TgPacking *tg_scorer_packing(const TgScorer *scorer, const int *offsets);
 extern int tg_scorer_add_packed(TgScorer *scorer, const TgPacking *packing, const char *data);

@@ -1,7 +1,7 @@
 /*
  * copy.h
  *	  Moving pieces of unit bytes, of any type. Steps and offsets are in bytes, and nothing
- *overlaps.
+ *	  overlaps.
  */
 #ifndef TG_KERNELS_COPY_H
 #define TG_KERNELS_COPY_H

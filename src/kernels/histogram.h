@@ -13,7 +13,8 @@
 /* Bin 0 is for missing values. */
 #define TG_BINS 256
 
-/* From one feature's histogram to the next. The slack keeps their low bins in different cache sets.
+/*
+ * From one feature's histogram to the next. The slack keeps their low bins in different cache sets.
  */
 #define TG_HISTOGRAM_STRIDE (TG_BINS + 8)
 

@@ -88,7 +88,8 @@ typedef struct TgWindowKernels
 	void (*spread)(const TgSweep *sweep, int64_t first_line, int64_t count, const void *taps,
 				   void *in);
 
-	/* Adds to one tensor, an element at a time. weights is [out_channels, channels / groups, taps].
+	/*
+	 * Adds to one tensor, an element at a time. weights is [out_channels, channels / groups, taps].
 	 */
 	void (*convolve)(const TgSweep *sweep, TgConvRole role, void *in, void *weights, void *out);
 

@@ -27,7 +27,8 @@ extern Oid tg_model_type_oid(void);
  */
 extern Datum tg_model_seal(TgGraph *graph);
 
-/* For bytes from outside: raises an error unless they are a model, with the hash that they claim.
+/*
+ * For bytes from outside: raises an error unless they are a model, with the hash that they claim.
  */
 extern void tg_model_verify(const struct varlena *bytes);
 

@@ -86,7 +86,8 @@ check_features(const TgGraph *graph, const TgMeta *meta)
 				errhint("Name each element of the model's inputs, in order."));
 }
 
-/* The output whose elements stand for the classes. Scores beside a label may be for pairs of them.
+/*
+ * The output whose elements stand for the classes. Scores beside a label may be for pairs of them.
  */
 static const TgValue *
 class_output(const TgGraph *graph, const TgMeta *meta)

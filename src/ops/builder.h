@@ -32,7 +32,8 @@ typedef struct TgBuilder
 	bool lowering;
 	struct TgStore *store;
 
-	/* The graph is only to be compiled, for the lengths that it has, so it may have internal ops.
+	/*
+	 * The graph is only to be compiled, for the lengths that it has, so it may have internal ops.
 	 */
 	bool transient;
 

@@ -7,7 +7,8 @@
 
 #include "ops/builder.h"
 
-/* Appends a node whose op, arity and attributes' names are checked, but that is not yet inferred.
+/*
+ * Appends a node whose op, arity and attributes' names are checked, but that is not yet inferred.
  */
 extern TgNode *tg_builder_append(TgBuilder *builder, const char *op_type, List *attrs, int ninputs,
 								 TgValue *const *inputs, int ncaptures, int noutputs);

@@ -52,7 +52,8 @@ extern void tg_expect_single(const TgNode *node, int input);
 /* A vector of lengths, none negative. */
 extern TgType tg_input_shape(const TgNode *node, int input, TgDtype dtype);
 
-/* Checks that axes are in range and distinct. Fills resolved unless NULL; returns a bit for each.
+/*
+ * Checks that axes are in range and distinct. Fills resolved unless NULL; returns a bit for each.
  */
 extern uint32 tg_expect_axes(const TgNode *node, const int64 *axes, int64 count, int rank,
 							 int *resolved);

@@ -53,7 +53,8 @@ typedef struct TgAttachedTrigger
 	TgAttachment *attachment; /* only in the one that holds the columns */
 } TgAttachedTrigger;
 
-/* A table's triggers and attachments, or with InvalidOid the database's. They take no lock on it.
+/*
+ * A table's triggers and attachments, or with InvalidOid the database's. They take no lock on it.
  */
 extern List *tg_attachment_triggers(Oid relid);
 extern List *tg_attachment_list(Oid relid);

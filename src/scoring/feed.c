@@ -4,7 +4,7 @@
  *
  * Features that are columns of the child's table are read from its scan tuple, and only those that
  * the model takes. Where they all lie at fixed places, or there is only one, the tuple is not even
- *deformed.
+ * deformed.
  */
 #include "postgres.h"
 

@@ -330,7 +330,8 @@ make_answers(const BatchState *state, int row, int from, int to, ExprContext *co
 	MemoryContextSwitchTo(previous);
 }
 
-/* Not through ExecScan, which would look for a row of this node's own to recheck after an update.
+/*
+ * Not through ExecScan, which would look for a row of this node's own to recheck after an update.
  */
 static TupleTableSlot *
 next_row(CustomScanState *node)

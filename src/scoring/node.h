@@ -30,7 +30,8 @@ extern void tg_batch_node_register(void);
 /* Makes an empty node. The first qual_calls calls are the qual's. */
 extern CustomScan *tg_batch_node_create(const TgDemand *demand, int qual_calls);
 
-/* Tells the nodes of a running plan whether all its rows are wanted. Until then none reads ahead.
+/*
+ * Tells the nodes of a running plan whether all its rows are wanted. Until then none reads ahead.
  */
 extern void tg_batch_nodes_start(PlanState *top, bool all_rows);
 

@@ -4,7 +4,7 @@
  *
  * The model is resolved at every call, which is nearly free while nothing has changed. What is kept
  * in fn_extra can outlive a statement, as it does in PL/pgSQL, so it never assumes that nothing
- *has.
+ * has.
  */
 #include "postgres.h"
 

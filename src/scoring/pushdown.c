@@ -92,7 +92,8 @@ pass_on(const List *targetlist)
 	return passed;
 }
 
-/* A plan that gives the target list, which is in terms of plan's columns and parent's parameters.
+/*
+ * A plan that gives the target list, which is in terms of plan's columns and parent's parameters.
  */
 static Plan *
 project(TgStatement *statement, Plan *plan, List *targetlist, const Plan *parent)

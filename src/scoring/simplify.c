@@ -30,7 +30,8 @@
 /* A join's rows have a limited number of columns. */
 #define MAX_COLUMNS 200
 
-/* Whether the table is in this part of a FROM clause, and on no side that an outer join fills in.
+/*
+ * Whether the table is in this part of a FROM clause, and on no side that an outer join fills in.
  */
 static bool
 is_never_null(const Node *from, int table)

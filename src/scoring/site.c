@@ -3,7 +3,7 @@
  *	  The models of one call in a batch node, where they may change from row to row.
  *
  * Their scorers are held by content hash, so a model that comes again is not looked up in the
- *cache.
+ * cache.
  */
 #include "postgres.h"
 

@@ -37,7 +37,8 @@ typedef struct Firing
 	bool *nulls;
 } Firing;
 
-/* A statement that is writing to a table in mode "statement". It goes with the statement's memory.
+/*
+ * A statement that is writing to a table in mode "statement". It goes with the statement's memory.
  */
 typedef struct Running
 {

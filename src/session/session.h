@@ -67,7 +67,8 @@ extern void tg_runner_borrow(TgRunner *runner, int feed, const void *data);
  */
 extern void tg_runner_run(TgRunner *runner, int rows, bool *missing);
 
-/* Valid until the next run. The rows of a fetch whose type the plan knows lie stride bytes apart.
+/*
+ * Valid until the next run. The rows of a fetch whose type the plan knows lie stride bytes apart.
  */
 extern TgTensor tg_runner_output(const TgRunner *runner, int fetch, int row);
 extern size_t tg_runner_output_stride(const TgRunner *runner, int fetch);

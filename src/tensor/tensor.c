@@ -278,7 +278,8 @@ tg_tensor_get_double(const TgTensor *tensor, int64 index)
 	}
 }
 
-/* high need not be exact as a double: 2^63 - 1 rounds to 2^63, the first value that does not fit.
+/*
+ * high need not be exact as a double: 2^63 - 1 rounds to 2^63, the first value that does not fit.
  */
 #define SATURATE(ctype, value, low, high)                                                          \
 	(isnan(value)				  ? 0                                                              \

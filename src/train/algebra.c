@@ -46,7 +46,8 @@ typedef void Dgttrs(Flag, Int, Int, Real, Real, Real, Real, Int, double *, Int, 
 #define SHIFT 1e-12
 #define REFINEMENTS 8
 
-/* Eigenvectors come out orthogonal unless their values differ by less than this share of the norm.
+/*
+ * Eigenvectors come out orthogonal unless their values differ by less than this share of the norm.
  */
 #define CLOSE_VALUES 1e-6
 #define INVERSE_ITERATIONS 3

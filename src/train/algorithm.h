@@ -138,7 +138,8 @@ extern bool tg_examples_next(TgExamples *examples);
  */
 extern TgExamples tg_examples_begin_sparse(const TgTraining *training, TgPart part);
 
-/* For many passes: a part's examples as rows of float32, the features, the target and the weight.
+/*
+ * For many passes: a part's examples as rows of float32, the features, the target and the weight.
  */
 extern TgRows *tg_examples_pack(TgTraining *training, TgPart part);
 

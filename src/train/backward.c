@@ -3,9 +3,9 @@
  *	  The reverse walk over a graph's nodes, which calls each op's gradient rule.
  *
  * A composite op needs no rule: its expansion is differentiated instead. But an expansion holds
- *only for the lengths that it was made for, and may have internal ops. So in a graph that will be
- *stored the node is wrapped in the op Gradient, which does the same walk when the graph is
- *compiled.
+ * only for the lengths that it was made for, and may have internal ops. So in a graph that will be
+ * stored the node is wrapped in the op Gradient, which does the same walk when the graph is
+ * compiled.
  */
 #include "postgres.h"
 

@@ -225,7 +225,8 @@ split_categories(const TgCut *cut, TgSplit *split)
 		split->yes[cut->bins[i]] = (i < cut->nfirst) != cut->first_heavier;
 }
 
-/* The threshold halves the gap between the sides. If none was missing, that goes with the heavier.
+/*
+ * The threshold halves the gap between the sides. If none was missing, that goes with the heavier.
  */
 static void
 split_numbers(const TgCut *cut, TgSplit *split)

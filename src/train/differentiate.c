@@ -7,7 +7,8 @@
 #include "train/backward.h"
 #include "train/differentiate.h"
 
-/* A batch must not look like an axis that is broadcast. Other axes may have filters run over them.
+/*
+ * A batch must not look like an axis that is broadcast. Other axes may have filters run over them.
  */
 #define BATCH_STAND_IN 2
 #define OTHER_STAND_IN 32

@@ -5,7 +5,7 @@
  * Nodes are split in batches, depth first. With the examples in memory a batch is one node, whose
  * rows stay partitioned from its parent. Otherwise each batch costs a pass over the chunks, so
  * it is as large as its histograms allow, and each chunk is partitioned again from the root.
- *Histograms are exact, so the tree is the same either way.
+ * Histograms are exact, so the tree is the same either way.
  */
 #include "postgres.h"
 

@@ -103,7 +103,8 @@ read_schedule(const TgTraining *training)
 	defaults.epochs =
 		(int) Min(Max(DEFAULT_STEPS / batches, MIN_DEFAULT_EPOCHS), MAX_DEFAULT_EPOCHS);
 
-	/* As for the linear models, the penalty is on the sum of the rows' losses, not on their mean.
+	/*
+	 * As for the linear models, the penalty is on the sum of the rows' losses, not on their mean.
 	 */
 	defaults.weight_decay =
 		tg_option_double(training->options, "l2", training->task == TG_TASK_REGRESSION ? 10 : 1, 0,

@@ -4,7 +4,7 @@
  *
  * Rows are dealt into piles by the leading bits of their keys, and a pile that is still too large
  * for memory is dealt again. So a row is usually written and read once, and compared with only a
- *few others: several times as fast as tuplesort's merging.
+ * few others: several times as fast as tuplesort's merging.
  *
  * A pile is a list of blocks of one file, and a block that has been read is used again. A record in
  * a block is a row and then its key.

@@ -21,7 +21,8 @@
 #include "train/algebra.h"
 #include "train/summary.h"
 
-/* Digit d is in units of 2^(TG_DIGIT_BITS * (d - UNIT_DIGIT)). The top one's unit must be a double.
+/*
+ * Digit d is in units of 2^(TG_DIGIT_BITS * (d - UNIT_DIGIT)). The top one's unit must be a double.
  */
 #define UNIT_DIGIT 54
 #define LOWEST_TOP (TG_DIGITS - 1)

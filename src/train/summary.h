@@ -33,7 +33,8 @@ extern void tg_summary_receive(TgSummary *summary, StringInfo message);
 
 extern TgSpread tg_summary_spread(const TgSummary *summary, int column);
 
-/* A column as (value - centre) * factor, and 0 where it is missing. A constant is its own centre.
+/*
+ * A column as (value - centre) * factor, and 0 where it is missing. A constant is its own centre.
  */
 typedef struct TgScaledColumn
 {

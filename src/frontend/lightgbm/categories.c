@@ -7,7 +7,7 @@
  * an ordered column's codes as numbers, and may be told that plain integers are categories. So the
  * lists are matched to the features whose training values could have been their codes, and a file
  * that allows two matchings is refused until the option "categorical" settles it. Only lists of
- *text get the benefit of the doubt, since text that is given for a number is an error.
+ * text get the benefit of the doubt, since text that is given for a number is an error.
  */
 #include "postgres.h"
 

@@ -216,7 +216,8 @@ convert_band_part(TgTfNode *node)
 	tg_tf_out(node, x);
 }
 
-/* The blocks of SpaceToBatchND and BatchToSpaceND, through which TensorFlow dilates a convolution.
+/*
+ * The blocks of SpaceToBatchND and BatchToSpaceND, through which TensorFlow dilates a convolution.
  */
 typedef struct Blocks
 {

@@ -229,7 +229,8 @@ convert_bias_add(TgTfNode *node)
 	tg_tf_out(node, EMIT("Add", X, channels_last(node) ? bias : tg_tf_pad_rank(node, bias, X, 1)));
 }
 
-/* Keras 2 makes its layer normalisation of the training form, whose statistics are the input's own.
+/*
+ * Keras 2 makes its layer normalisation of the training form, whose statistics are the input's own.
  */
 static void
 convert_batch_norm(TgTfNode *node)

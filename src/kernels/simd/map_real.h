@@ -310,7 +310,8 @@ prefetch(Source from, size_t start)
 		__builtin_prefetch((const void *) ((uintptr_t) from.data + start * sizeof(Real)));
 }
 
-/* In two passes over a block: in one, the chain of operations is too long to overlap with the next.
+/*
+ * In two passes over a block: in one, the chain of operations is too long to overlap with the next.
  */
 static void
 map_POW(void *out, const TgMapInputs *in, size_t count)

@@ -234,7 +234,8 @@ create_numbers(int64 count)
 	return tg_tensor_create(TG_TYPE(TG_INT64, count))->data;
 }
 
-/* Returns the slices' numbers in sorted order, and gives each slice the first one that equals it.
+/*
+ * Returns the slices' numbers in sorted order, and gives each slice the first one that equals it.
  */
 static int64 *
 group_slices(Slices *slices, int64 *leaders)

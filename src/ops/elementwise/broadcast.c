@@ -19,7 +19,8 @@
 /* The most elements in a cell of several axes: of any type, they fit a buffer. */
 #define JOINED_CELL ((int64) (BUFFER_BYTES / sizeof(TgString)))
 
-/* A kernel call for each cell is faster than spreading inputs for each, or for all, from here on.
+/*
+ * A kernel call for each cell is faster than spreading inputs for each, or for all, from here on.
  */
 #define MEDIUM_CELL 16
 #define LONG_CELL 128

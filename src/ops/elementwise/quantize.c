@@ -128,7 +128,8 @@ expand_dynamic_quantize(TgBuilder *builder, const TgNode *node, TgValue **output
 	return true;
 }
 
-/* Where the inputs of a product of integers are; a QLinear op has each scale before its zero point.
+/*
+ * Where the inputs of a product of integers are; a QLinear op has each scale before its zero point.
  */
 typedef struct Layout
 {

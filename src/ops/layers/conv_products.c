@@ -23,7 +23,8 @@
 #define MAX_GROWTH 32
 #define MAX_MARGIN 4096
 
-/* Outputs wait for pooling in the first-level cache, if there are this many places for a product.
+/*
+ * Outputs wait for pooling in the first-level cache, if there are this many places for a product.
  */
 #define POOLED_FLOATS 6144
 #define MIN_POOLED_PLACES 48

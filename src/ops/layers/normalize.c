@@ -278,7 +278,8 @@ expand_mean_variance(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	return true;
 }
 
-/* Its window slides along the channels, so those are pooled as a line, with the rest as channels.
+/*
+ * Its window slides along the channels, so those are pooled as a line, with the rest as channels.
  */
 static bool
 expand_lrn(TgBuilder *builder, const TgNode *node, TgValue **outputs)

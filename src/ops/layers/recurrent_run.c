@@ -202,7 +202,8 @@ time_of(const Block *block, int64 sequence, int64 step)
 	return block->layer->directions[block->way].reversed ? length - 1 - step : step;
 }
 
-/* A sequence's vector in an operand of shape [times, ways, batch, width], or its batch-first form.
+/*
+ * A sequence's vector in an operand of shape [times, ways, batch, width], or its batch-first form.
  */
 static float *
 vector_at(const Block *block, const TgOperand *operand, int64 sequence, int64 time, int64 times,

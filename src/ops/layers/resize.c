@@ -4,7 +4,7 @@
  *
  * Every mode is separable, so it expands to one node for each axis that changes: a Gather for
  * "nearest", and otherwise the internal op Interpolate(x, places, weights), each of whose outputs
- *is a weighted sum of a few places along its axis.
+ * is a weighted sum of a few places along its axis.
  */
 #include "postgres.h"
 

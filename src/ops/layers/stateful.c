@@ -41,7 +41,8 @@ expand_causal_conv(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 	return true;
 }
 
-/* Each is [batch, time, heads, 1 or a group of queries, width], or has its last two axes swapped.
+/*
+ * Each is [batch, time, heads, 1 or a group of queries, width], or has its last two axes swapped.
  */
 typedef struct Sequences
 {

@@ -1,7 +1,7 @@
 /*
  * linear.c
  *	  LinearClassifier and LinearRegressor, as matrix products; and what other models share with
- *them.
+ *	  them.
  */
 #include "postgres.h"
 

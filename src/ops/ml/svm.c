@@ -4,7 +4,7 @@
  *
  * One product gives the kernel's value for every support vector, and a second weighs those into the
  * decisions: one for a regression, and one for each pair of classes, ordered (0,1), (0,2) ...
- *(1,2).
+ * (1,2).
  */
 #include "postgres.h"
 
@@ -140,7 +140,8 @@ collapse(const Machine *machine, const TgTensor *coefficients)
 	return weights;
 }
 
-/* coefficients has a row for each decision: over the support vectors, or without any the features.
+/*
+ * coefficients has a row for each decision: over the support vectors, or without any the features.
  */
 static TgValue *
 emit_decisions(Machine *machine, const TgTensor *coefficients, int64 nrho)
@@ -342,7 +343,8 @@ fill_coupling(const float *logits, int64 k, double *q)
 		}
 }
 
-/* Its coordinate descent. It stops far from the optimum, so libsvm's tolerance decides the answer.
+/*
+ * Its coordinate descent. It stops far from the optimum, so libsvm's tolerance decides the answer.
  */
 static void
 couple(const double *q, int64 k, double *p, double *qp)

@@ -3,9 +3,9 @@
  *	  A Scan that measures distances, as one computation on all of its turns.
  *
  * skl2onnx writes nearest neighbours as a Scan over the M training points. Its state, the N
- *examples, never changes, and its body subtracts one point from them and sums over the features.
- *Given the examples as [N, features, 1] and the points as [features, M], that same body gives [N,
- *M] at once.
+ * examples, never changes, and its body subtracts one point from them and sums over the features.
+ * Given the examples as [N, features, 1] and the points as [features, M], that same body gives
+ * [N, M] at once.
  */
 #include "postgres.h"
 

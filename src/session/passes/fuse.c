@@ -3,7 +3,7 @@
  *	  Moves element-wise work into the product, convolution or normalisation that it follows.
  *
  * Those ops then finish each element while it is in a register. See ops/layers/fused.h for their
- *inputs.
+ * inputs.
  */
 #include "postgres.h"
 

@@ -46,7 +46,8 @@ extern TgValue *tg_match_beside_number(const TgNode *node, double *number);
 /* If the value is another of its type times or over a constant number, that other. */
 extern TgValue *tg_match_scaled(const TgValue *value, double *factor);
 
-/* Whether the value comes from a Transpose, whose input's axis for each of its own is then given.
+/*
+ * Whether the value comes from a Transpose, whose input's axis for each of its own is then given.
  */
 extern bool tg_match_transpose(const TgValue *value, int64 perm[TG_MAX_RANK]);
 

@@ -140,7 +140,8 @@ move_past(TgBuilder *builder, const Move *move, const TgNode *node, List *attrs,
 		builder, tg_builder_node(builder, node->op_type, attrs, ninputs, inputs, 1)[0], move->perm);
 }
 
-/* Where the axes that an input lists were before the Transpose. Left out, it lists the first few.
+/*
+ * Where the axes that an input lists were before the Transpose. Left out, it lists the first few.
  */
 static TgValue *
 emit_moved_axes(TgBuilder *builder, const Move *move, const TgNode *node, int input, int64 few)

@@ -15,7 +15,8 @@
 /* Of defaults, only the epochs, batch size, learning rate, decay and weight decay are read. */
 extern TgSchedule tg_schedule_read(const Jsonb *options, TgSchedule defaults);
 
-/* Sets the loss, the prediction and the class axis. has_labels says that targets are not numbers.
+/*
+ * Sets the loss, the prediction and the class axis. has_labels says that targets are not numbers.
  */
 extern void tg_network_choose_loss(TgNetwork *network, const Jsonb *options, bool has_labels);
 
