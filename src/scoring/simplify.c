@@ -136,8 +136,9 @@ spell_out(const Query *query, Relation table, const Var *whole, const Expr *mode
 	int count = RelationGetNumberOfAttributes(table);
 	bool fits_call = count + 2 <= FUNC_MAX_ARGS;
 
-	/* Only this call could be one that an index holds, which would no longer match. */
-	bool is_immutable = IsA(model, Const) && exprType((const Node *) model) != TEXTOID;
+	/* Such a call could be one that an index holds, which would no longer match. */
+	bool is_immutable =
+		(IsA(model, Const) || IsA(model, Var)) && exprType((const Node *) model) != TEXTOID;
 	List *columns = NIL;
 
 	if (table->rd_rel->reltype != whole->vartype || count < 2 || count > MAX_COLUMNS ||

@@ -163,6 +163,15 @@ COMMIT;
 EXPLAIN (COSTS OFF, VERBOSE) SELECT predict('batch.sum', d) FROM documents d LIMIT 1;
 SELECT predict('batch.sum', NULL::documents, a, a, body) FROM documents;
 
+-- A call that an index holds stays as it is.
+BEGIN;
+CREATE TABLE own_models AS SELECT tgraph.load('batch.sum') AS model, * FROM documents WHERE b = 3;
+CREATE INDEX own_scores ON own_models (predict(model, own_models));
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+EXPLAIN (COSTS OFF) SELECT a FROM own_models WHERE predict(model, own_models) = 3;
+ROLLBACK;
+
 -- A row of more columns than a call can have is still taken apart, in a partition and above a join.
 SELECT string_agg('0 AS c' || i, ', ') AS filler FROM generate_series(1, 100) i \gset
 CREATE TABLE wide_part AS SELECT b, a, :filler FROM documents;
