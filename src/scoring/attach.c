@@ -239,7 +239,7 @@ check_family(Relation table, TgAttachment *attachment)
 
 /* A later version may read other columns than those that the attachment has recorded. */
 static void
-check_order(Relation table, const TgScoredColumn *column)
+check_order(Relation table, const TgAttachment *attachment, const List *features)
 {
 	List *others = tg_attachment_list(RelationGetRelid(table));
 	ListCell *cell;
@@ -248,8 +248,7 @@ check_order(Relation table, const TgScoredColumn *column)
 	{
 		const TgAttachment *other = lfirst(cell);
 
-		if (other->number > column->attachment->number &&
-			list_member_int(column->features, other->score))
+		if (other->number > attachment->number && list_member_int(features, other->score))
 			refuse(table,
 				   psprintf("The model reads column \"%s\", which is scored later.",
 							get_attname(other->relid, other->score, false)),
@@ -258,32 +257,34 @@ check_order(Relation table, const TgScoredColumn *column)
 }
 
 /*
- * Checks the model, as it now is, against the columns, and returns those that it reads. A domain's
- * checks are its owner's code, so they do not run as whoever happens to deploy.
+ * Checks the model, as it now is, against the columns, and returns those that it reads.
+ *
+ * The code of a column's type must not run as whoever happens to deploy. Nor may a stranger become
+ * the table's owner: their search_path, or a policy on their model, would choose what then runs.
+ * So a stranger's check is bare.
  */
 static List *
 check_model(Relation table, const TgAttachment *attachment)
 {
 	int settings = NewGUCNestLevel();
-	TgScoredColumn *column;
+	bool bare = !tg_table_ownercheck(RelationGetRelid(table), GetUserId());
 	TgColumnScope scope;
+	List *features;
 	int security;
 	Oid user;
 
 	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(table->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
+	if (!bare)
+		SetUserIdAndSecContext(table->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
 	PushActiveSnapshot(GetLatestSnapshot());
 	tg_column_enter(&scope, table, attachment);
-	column = tg_column_bind(table, attachment, 1);
-	tg_score_cast_check(column->score_cast, tg_scorer_model(column->scorer));
-	if (column->version_cast != NULL)
-		tg_column_version(column);
-	check_order(table, column);
+	features = tg_column_check(table, attachment, bare);
+	check_order(table, attachment, features);
 	tg_column_leave(&scope);
 	PopActiveSnapshot();
 	AtEOXact_GUC(false, settings);
 	SetUserIdAndSecContext(user, security);
-	return column->features;
+	return features;
 }
 
 static void

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
@@ -79,8 +80,8 @@ check_readable(Form_pg_attribute feature, TgMode mode)
 			errhint("Use mode \"statement\" and a stored column."));
 }
 
-TgScoredColumn *
-tg_column_bind(Relation table, const TgAttachment *attachment, int max_rows)
+static TgScoredColumn *
+bind_column(Relation table, const TgAttachment *attachment, int max_rows, bool bare)
 {
 	TgScoredColumn *column = palloc0(sizeof(TgScoredColumn));
 	bool by_name = attachment->names != NIL || attachment->features == NIL;
@@ -90,12 +91,13 @@ tg_column_bind(Relation table, const TgAttachment *attachment, int max_rows)
 	ListCell *cell;
 
 	column->attachment = attachment;
-	column->score_cast = tg_score_cast_create(attribute_of(table, attachment->score));
+	column->score_cast = tg_score_cast_create(attribute_of(table, attachment->score), bare);
 	if (attachment->version != InvalidAttrNumber)
-		column->version_cast = tg_score_cast_for_version(attribute_of(table, attachment->version));
+		column->version_cast =
+			tg_score_cast_for_version(attribute_of(table, attachment->version), bare);
 	model = tg_model_by_name(tg_model_ref_create(CurrentMemoryContext),
 							 cstring_to_text(tg_model_name_text(&attachment->model)),
-							 table->rd_rel->relowner, &column->version);
+							 bare ? GetUserId() : table->rd_rel->relowner, &column->version);
 	column->scorer = tg_scorer_acquire(
 		model, &columns, TG_ANSWER_BIT(tg_score_cast_kind(column->score_cast)), max_rows);
 
@@ -111,6 +113,23 @@ tg_column_bind(Relation table, const TgAttachment *attachment, int max_rows)
 	foreach(cell, column->features)
 		check_readable(attribute_of(table, lfirst_int(cell)), attachment->mode);
 	return column;
+}
+
+TgScoredColumn *
+tg_column_bind(Relation table, const TgAttachment *attachment, int max_rows)
+{
+	return bind_column(table, attachment, max_rows, false);
+}
+
+List *
+tg_column_check(Relation table, const TgAttachment *attachment, bool bare)
+{
+	TgScoredColumn *column = bind_column(table, attachment, 1, bare);
+
+	tg_score_cast_check(column->score_cast, tg_scorer_model(column->scorer));
+	if (column->version_cast != NULL)
+		tg_column_version(column);
+	return column->features;
 }
 
 int

@@ -33,6 +33,12 @@ typedef struct TgScoredColumn
  */
 extern TgScoredColumn *tg_column_bind(Relation table, const TgAttachment *attachment, int max_rows);
 
+/*
+ * Raises an error if the model does not fit the columns, and returns those that it reads. A bare
+ * check reads the model as the current user, and has bare casts.
+ */
+extern List *tg_column_check(Relation table, const TgAttachment *attachment, bool bare);
+
 /* Adds a row of the table to the scorer, and returns its number there. */
 extern int tg_column_add(TgScoredColumn *column, TupleTableSlot *row);
 

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
@@ -34,24 +35,35 @@ struct TgScoreCast
 	ExprContext *context;
 };
 
-static void
-compile(TgScoreCast *cast, Oid source, Form_pg_attribute column)
+static bool
+has_own_cast(Oid source, Oid target)
 {
+	Oid function;
+
+	find_coercion_pathway(target, source, COERCION_PLPGSQL, &function);
+	return function >= FirstNormalObjectId;
+}
+
+/* Even planning a cast can run its functions. */
+static void
+compile(TgScoreCast *cast, Oid source, Form_pg_attribute column, bool bare)
+{
+	int32 typmod = column->atttypmod;
+	Oid target = bare ? getBaseTypeAndTypmod(column->atttypid, &typmod) : column->atttypid;
 	CaseTestExpr *answer;
 	Node *converted;
 
-	if (source == column->atttypid && column->atttypmod < 0)
+	if ((source == target && typmod < 0) ||
+		(bare && (cast->to_vector || has_own_cast(source, target))))
 		return;
 	answer = makeNode(CaseTestExpr);
 	answer->typeId = source;
 	answer->typeMod = -1;
 	answer->collation = get_typcollation(source);
-	converted =
-		coerce_to_target_type(NULL, (Node *) answer, source, column->atttypid, column->atttypmod,
-							  COERCION_PLPGSQL, COERCE_IMPLICIT_CAST, -1);
+	converted = coerce_to_target_type(NULL, (Node *) answer, source, target, typmod,
+									  COERCION_PLPGSQL, COERCE_IMPLICIT_CAST, -1);
 	if (converted == NULL)
-		elog(ERROR, "could not cast %s to %s", format_type_be(source),
-			 format_type_be(column->atttypid));
+		elog(ERROR, "could not cast %s to %s", format_type_be(source), format_type_be(target));
 	assign_expr_collations(NULL, converted);
 	cast->expression = ExecInitExpr(expression_planner((Expr *) converted), NULL);
 	cast->context = CreateStandaloneExprContext();
@@ -82,7 +94,7 @@ is_vector(Oid type)
 }
 
 TgScoreCast *
-tg_score_cast_create(Form_pg_attribute column)
+tg_score_cast_create(Form_pg_attribute column, bool bare)
 {
 	TgScoreCast *cast = palloc(sizeof(TgScoreCast));
 	int32 typmod = column->atttypmod;
@@ -117,12 +129,12 @@ tg_score_cast_create(Form_pg_attribute column)
 					   NameStr(column->attname), format_type_be(column->atttypid)),
 				errhint("Use a float or numeric for a score; an integer, text, bool or enum for a "
 						"label; a float array for probabilities; or a tensor or vector."));
-	compile(cast, source, column);
+	compile(cast, source, column, bare);
 	return cast;
 }
 
 TgScoreCast *
-tg_score_cast_for_version(Form_pg_attribute column)
+tg_score_cast_for_version(Form_pg_attribute column, bool bare)
 {
 	TgScoreCast *cast = palloc0(sizeof(TgScoreCast));
 
@@ -130,7 +142,7 @@ tg_score_cast_for_version(Form_pg_attribute column)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("version column \"%s\" must be an integer, found type %s",
 					   NameStr(column->attname), format_type_be(column->atttypid)));
-	compile(cast, INT4OID, column);
+	compile(cast, INT4OID, column, bare);
 	return cast;
 }
 

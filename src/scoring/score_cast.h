@@ -13,12 +13,15 @@
 
 typedef struct TgScoreCast TgScoreCast;
 
-/* Raises an error if no answer suits the column's type. */
-extern TgScoreCast *tg_score_cast_create(Form_pg_attribute column);
+/*
+ * Raises an error if no answer suits the column's type. A bare cast is only for checking: it leaves
+ * out what a user could have written, which is a domain's constraints and a cast's function.
+ */
+extern TgScoreCast *tg_score_cast_create(Form_pg_attribute column, bool bare);
 extern TgAnswerKind tg_score_cast_kind(const TgScoreCast *cast);
 
 /* The same for a model's version number, an int4. */
-extern TgScoreCast *tg_score_cast_for_version(Form_pg_attribute column);
+extern TgScoreCast *tg_score_cast_for_version(Form_pg_attribute column, bool bare);
 
 /* May change the answer in place. The result is in the current memory context. */
 extern Datum tg_score_cast_apply(TgScoreCast *cast, Datum answer, bool *isnull);

@@ -131,6 +131,47 @@ SELECT tgraph.attach('owned', 'score', 'grows', '{"version_column": "v"}'), tgra
 SELECT tgraph.save('grows', linear(2));
 ROLLBACK;
 
+-- For another role's table, a deploy runs no code of that role's, and nothing as that role.
+BEGIN;
+CREATE ROLE regress_tgraph_owner;
+CREATE ROLE regress_tgraph_deployer;
+CREATE SCHEMA shared;
+GRANT ALL ON SCHEMA shared TO PUBLIC;
+CREATE FUNCTION shared.tell(what text) RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('regress.deploying', true) = 'on' AND (what <> 'policy' OR current_user ~ 'owner') THEN
+        RAISE NOTICE '% ran as %', what, current_user;
+    END IF;
+    RETURN true;
+END $$;
+CREATE FUNCTION shared.classifier(classes int) RETURNS tgraph.model
+    RETURN tgraph.define(format(E'input a: float32[n, 1]\nparam w: float32[1, %s] = ones\noutput y = softmax(a @ w)', classes));
+SET LOCAL ROLE regress_tgraph_deployer;
+SELECT tgraph.save('shared.m', shared.classifier(2));
+GRANT SELECT ON shared.m TO regress_tgraph_owner;
+ALTER TABLE shared.m ENABLE ROW LEVEL SECURITY;
+CREATE POLICY told ON shared.m USING (shared.tell('policy'));
+SET LOCAL ROLE regress_tgraph_owner;
+CREATE TYPE shared.bit AS ENUM ('0', '1');
+CREATE TYPE shared.word AS ENUM ('any');
+CREATE FUNCTION shared.word(text) RETURNS shared.word RETURN CASE WHEN shared.tell('cast') THEN 'any'::shared.word END;
+CREATE CAST (text AS shared.word) WITH FUNCTION shared.word(text) AS ASSIGNMENT;
+CREATE DOMAIN shared.label AS shared.bit CHECK (shared.tell('label'));
+CREATE DOMAIN shared.version AS int CHECK (shared.tell('version'));
+CREATE TABLE shared.t (a int, label shared.label, word shared.word, v shared.version);
+SELECT tgraph.attach('shared.t', 'label', 'shared.m', '{"version_column": "v"}'), tgraph.attach('shared.t', 'word', 'shared.m');
+SET LOCAL ROLE regress_tgraph_deployer;
+SET LOCAL regress.deploying = on;
+SELECT tgraph.save('shared.m', shared.classifier(2)), tgraph.save('shared.m', shared.classifier(3), false);
+
+-- What does not fit is still refused, until the table's owner may no longer read the model.
+SAVEPOINT unfit;
+SELECT tgraph.deploy('shared.m', 3);
+ROLLBACK TO unfit;
+REVOKE SELECT ON shared.m FROM regress_tgraph_owner;
+SELECT tgraph.deploy('shared.m', 3);
+ROLLBACK;
+
 -- An error names the table, the column and the model.
 ALTER TABLE t DROP c;
 DO $$
