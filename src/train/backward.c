@@ -70,6 +70,36 @@ sum_to_shape(TgBuilder *builder, TgValue *gradient, const TgType *shape)
 			   : gradient;
 }
 
+/* The same with axes that are computed from the shapes, when the graph is compiled. */
+static TgValue *
+sum_to_later_shape(TgBuilder *builder, TgValue *gradient, TgValue *value)
+{
+	TgValue *one = TG_INTS(builder, 1);
+	TgValue *shape = tg_emit(builder, "Shape", value);
+	TgValue *rank = tg_emit(builder, "Shape", tg_emit(builder, "Shape", gradient));
+	TgValue *extra = tg_emit(builder, "Sub", rank, tg_emit(builder, "Shape", shape));
+	TgValue *aligned = tg_emit_with(builder, "Concat", list_make1(tg_attr_int("axis", 0)),
+									tg_emit(builder, "Expand", one, extra), shape);
+	TgValue *axes = tg_emit(builder, "NonZero", tg_emit(builder, "Equal", aligned, one));
+
+	gradient =
+		tg_emit_with(builder, "ReduceSum", list_make1(tg_attr_int("noop_with_empty_axes", 1)),
+					 gradient, tg_emit(builder, "Squeeze", axes, TG_INTS(builder, 0)));
+	return tg_emit_with(builder, "Reshape", list_make1(tg_attr_int("allowzero", 1)), gradient,
+						shape);
+}
+
+/* Stand-ins cannot tell: a length may be 1 with them and not later, or the other way round. */
+static bool
+may_broadcast_later(const Walk *walk, const TgNode *node, const TgValue *input)
+{
+	for (int i = 0; !walk->lengths_known && i < node->ninputs; i++)
+		if (node->inputs[i] != NULL && node->inputs[i] != input &&
+			node->inputs[i]->known.type.rank > 0)
+			return true;
+	return false;
+}
+
 static void
 accumulate(Walk *walk, const TgValue *value, TgValue *gradient)
 {
@@ -219,7 +249,16 @@ step_back(Walk *walk, const TgNode *node)
 	else if (gradient.equivalent != NULL || gradient.deferred)
 		defer(&gradient);
 	for (int i = 0; i < node->ninputs; i++)
-		accumulate(walk, node->inputs[i], gradient.of_inputs[i]);
+	{
+		TgValue *input = node->inputs[i];
+		TgValue *share = gradient.of_inputs[i];
+
+		if (wanted[i] && share != NULL && share->known.type.rank >= input->known.type.rank &&
+			gradient.equivalent == NULL && !gradient.deferred &&
+			may_broadcast_later(walk, node, input))
+			share = sum_to_later_shape(walk->builder, share, input);
+		accumulate(walk, input, share);
+	}
 }
 
 static void

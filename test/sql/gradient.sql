@@ -91,6 +91,10 @@ INSERT INTO cases (expression, a, b) VALUES
     ('conv(a, b, strides = [2,1,2])', '1,1,3,2,5', '1,1,2,2,2'),
     ('conv_transpose(a, b, strides = [2,2], pads = [1,0,0,1], output_padding = [1,0])', 'n,2,2,2', '2,1,3,2'),
     ('conv_transpose(a, b, group = 2)', 'n,2,3', '2,2,2'),
+    ('conv_transpose(a, b, dilations = [2], output_padding = [1])', 'n,1,3', '1,1,2'),
+    ('conv_transpose(a, b, strides = [1,2], output_shape = [2,9])', 'n,1,2,3', '1,1,1,2'),
+    ('conv(a, b, auto_pad = "SAME_UPPER")', '1,1,4', '1,1,n'), ('conv(a, [[[1,2]]], pads = [1,0]) * b', 'n,1,n', ''),
+    ('slice(a, [1], [100], [0]) * b', 'n,4', '1,4'), ('squeeze(slice(a, [1], [100], [0])) * b', 'n,4', '4'),
     ('max_pool(a * b, 2)', 'n,2,4,4', '4'), ('avg_pool(a * b, 2, stride = 1, padding = same)', 'n,1,3,3', '3'),
     ('sum_pool(a * b, 2)', 'n,2,2,4', '4'), ('lp_pool(a * b, kernel_shape = [2])', 'n,2,4', '4'),
     ('global_average_pool(a * b)', 'n,2,2,2', '2'), ('global_max_pool(a * b)', 'n,2,2,2', '2'),
@@ -109,6 +113,7 @@ INSERT INTO cases (expression, a, b) VALUES
 INSERT INTO cases
 SELECT *, -1, 1, 'float32' FROM (VALUES
     ('rnn(a, b, b * 0.5, direction = "bidirectional")', '3,n,2', '2,2,2'),
+    ('rnn(a, b, b * 0.5, activations = ["softsign"])', '3,n,2', '1,2,2'),
     ('gru(a, b, b * 0.5, reshape(b, [1,12]))', '3,n,2', '1,6,2'),
     ('gru(a, b, b * 0.5, reshape(b, [1,12]), linear_before_reset = 1, direction = "reverse")', '3,n,2', '1,6,2'),
     ('lstm(a, b, b * 0.5, reshape(b, [1,16]), layout = 1)', 'n,4,2', '1,8,2')) recurrent;
@@ -131,6 +136,18 @@ SELECT name, value FROM tgraph.run(tgraph.gradient(tgraph.define($$
     h = x * w
     output y = h * h
 $$), 'y', '{w,h,unused}'), ARRAY['[[1,2]]'::tensor]);
+
+-- What is broadcast may be known only when the graph runs: b's one row meets three, and a's is squeezed out.
+SELECT name, value FROM tgraph.run(tgraph.gradient(tgraph.define($$
+    input a: float32[n, 2]
+    input b: float32[m, 2]
+    output y = a * b
+$$), 'y', '{b}'), ARRAY['[[1,2],[3,4],[5,6]]'::tensor, '[[1,1]]'], output_names => '{grad_b}');
+SELECT name, value FROM tgraph.run(tgraph.gradient(tgraph.define($$
+    input a: float32[n, 2]
+    param b = [3, 4]
+    output y = squeeze(a) * b
+$$), 'y', '{b}'), ARRAY['[[1,2]]'::tensor], output_names => '{grad_b}');
 
 -- Refusals.
 SELECT tgraph.gradient(tgraph.define(E'input x: float32[2,2]\noutput y = det(x)'), 'y', '{x}');

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "ops/gradients/notation.h"
+#include "ops/invocation.h"
 #include "ops/layers/recurrent.h"
 
 /* One direction of a layer. Its states are [batch, hidden]. */
@@ -115,7 +116,9 @@ choose_activations(Cell *cell, int way)
 	for (int i = 0; i < each; i++)
 		if (count > 0)
 			cell->activations[i] =
-				pnstrdup(names[way * each + i].bytes, names[way * each + i].length);
+				tg_op_lookup(pnstrdup(names[way * each + i].bytes, names[way * each + i].length),
+							 NIL)
+					->name;
 		else
 			cell->activations[i] = each > 1 && i == 0 ? "Sigmoid" : "Tanh";
 }

@@ -11,6 +11,15 @@
 #include "ops/gradients/notation.h"
 #include "ops/layers/window.h"
 
+/* How far the last window reaches past the image. Negative if it leaves places unread. */
+static int64
+past_end(const TgWindow *window, int axis)
+{
+	return (window->out[axis] - 1) * window->stride[axis] +
+		   (window->kernel[axis] - 1) * window->dilation[axis] + 1 - window->pad[axis] -
+		   window->in[axis];
+}
+
 /* The attributes that spell a window out. With transposed, they restore its input's lengths. */
 static List *
 window_attrs(const TgNode *node, TgWindow window, int axes, bool transposed)
@@ -23,13 +32,10 @@ window_attrs(const TgNode *node, TgWindow window, int axes, bool transposed)
 	for (int i = 0; i < axes; i++)
 	{
 		int axis = first + i;
-		int64 reach = (window.out[axis] - 1) * window.stride[axis] +
-					  (window.kernel[axis] - 1) * window.dilation[axis] + 1;
-		int64 past_end = reach - window.pad[axis] - window.in[axis];
 
 		pads[i] = window.pad[axis];
-		pads[axes + i] = Max(past_end, 0);
-		unread[i] = Max(-past_end, 0);
+		pads[axes + i] = Max(past_end(&window, axis), 0);
+		unread[i] = Max(-past_end(&window, axis), 0);
 	}
 	attrs = list_make5(tg_attr_ints("kernel_shape", axes, window.kernel + first),
 					   tg_attr_ints("strides", axes, window.stride + first),
@@ -39,13 +45,30 @@ window_attrs(const TgNode *node, TgWindow window, int axes, bool transposed)
 	return transposed ? lappend(attrs, tg_attr_ints("output_padding", axes, unread)) : attrs;
 }
 
-/* Padding depends on the image's lengths only where the window moves by more than 1. */
+/* A transposed convolution's output may end in so much padding that another window would fit. */
+static TgValue *
+without_spare_windows(const TgGradient *gradient, const TgWindow *window, int axes)
+{
+	TgValue *dy = DY;
+
+	for (int axis = TG_WINDOW_AXES - axes; axis < TG_WINDOW_AXES; axis++)
+		if (-past_end(window, axis) >= window->stride[axis])
+			dy =
+				OP("Slice", dy, INTS(0), INTS(past_end(window, axis)), INTS(axis - TG_WINDOW_AXES));
+	return dy;
+}
+
+/*
+ * Padding depends on the image's lengths only where the window moves by more than 1. The window's
+ * own lengths are certain if they are given, or the weights are.
+ */
 static bool
 needs_lengths(const TgGradient *gradient)
 {
 	int64 count;
 	const int64 *strides = tg_node_ints(gradient->node, "strides", &count);
-	bool needed = tg_node_has(gradient->node, "output_shape");
+	bool needed = tg_node_has(gradient->node, "output_shape") ||
+				  (!tg_node_has(gradient->node, "kernel_shape") && !tg_value_is_constant(X(1)));
 
 	for (int i = 0; i < count; i++)
 		needed |= strides[i] != 1;
@@ -61,15 +84,17 @@ tg_gradient_conv(TgGradient *gradient)
 	TgImages images = tg_images_of(node, 0, TG_FLOAT_TYPES);
 	TgWindow window =
 		(transposed ? tg_window_transposed : tg_window_of)(node, &images, TYPE_OF(X(1))->dims + 2);
+	TgValue *dy;
 
 	gradient->deferred = !gradient->lengths_known && needs_lengths(gradient);
 	if (gradient->deferred)
 		return;
+	dy = transposed ? without_spare_windows(gradient, &window, images.axes) : DY;
 	SET_DX(0, tg_emit_with(gradient->builder, transposed ? "Conv" : "ConvTranspose",
-						   window_attrs(node, window, images.axes, !transposed), DY, X(1)));
+						   window_attrs(node, window, images.axes, !transposed), dy, X(1)));
 	SET_DX(1, tg_emit_with(gradient->builder, "ConvWeightGradient",
-						   window_attrs(node, window, images.axes, false), transposed ? DY : X(0),
-						   transposed ? X(0) : DY));
+						   window_attrs(node, window, images.axes, false), transposed ? dy : X(0),
+						   transposed ? X(0) : dy));
 	SET_DX(2, OP_WITH("ReduceSum", "keepdims", 0, DY,
 					  tg_builder_ints(gradient->builder, images.axes + 1, all_but_channels)));
 }
