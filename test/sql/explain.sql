@@ -96,6 +96,10 @@ SELECT tgraph.explain('line', '[3, 2]'), tgraph.explain('line', 3, NULL::int) IS
 SELECT * FROM tgraph.importance('line');
 SELECT tgraph.drop_model('line');
 
+-- The margin of x = (3, 2) is 4 - (2 * 3 - 5 * 2), however its sign is turned and its sigmoid spelled.
+SELECT DISTINCT tgraph.explain(tgraph.define(E'input x: float32[n, 2]\nh = x @ [[2], [-5]]\noutput y = ' || formula), 3, 2)
+FROM unnest(ARRAY['4 - h', '5 - (h + 1)', '-(h - 4)', 'sigmoid(-(h - 4))', '1 / (1 + exp(-(4 - h)))']) formula;
+
 -- An export keeps what explanations need.
 SELECT bool_and(tgraph.explain(tgraph.import(tgraph.export(model)), features) =
 				tgraph.explain(model, features))

@@ -232,10 +232,21 @@ read_trees(TgAnatomy *anatomy, const TgNode **readers)
 	return sum->outputs[0];
 }
 
-/* Takes in a node that scales, shifts or merely passes on the margins. False for any other. */
-static bool
-absorb(TgAnatomy *anatomy, const TgNode *node, const TgValue *margins)
+static void
+negate(TgAnatomy *anatomy)
 {
+	for (int i = 0; i < anatomy->ntargets; i++)
+	{
+		anatomy->scales[i] = -anatomy->scales[i];
+		anatomy->offsets[i] = -anatomy->offsets[i];
+	}
+}
+
+/* Takes in the margins' reader if it scales, shifts or merely passes them on. False otherwise. */
+static bool
+absorb(TgAnatomy *anatomy, const TgNode **readers, const TgValue *margins)
+{
+	const TgNode *node = readers[margins->id];
 	const TgValue *other;
 	bool first;
 
@@ -244,18 +255,27 @@ absorb(TgAnatomy *anatomy, const TgNode *node, const TgValue *margins)
 		return false;
 	if (tg_import_op_in(node, "Cast Flatten Identity Reshape Squeeze Unsqueeze"))
 		return true;
+
+	/* Ahead of Exp it is part of a sigmoid that is written out. */
+	if (tg_node_is(node, "Neg") && !tg_node_is(readers[node->outputs[0]->id], "Exp"))
+	{
+		negate(anatomy);
+		return true;
+	}
 	if (!tg_import_op_in(node, "Add Sub Mul Div"))
 		return false;
 	first = node->inputs[0] == margins;
 	other = node->inputs[first];
-	if (!is_by_target(anatomy, other) || (!first && tg_import_op_in(node, "Sub Div")))
+	if (!is_by_target(anatomy, other) || (!first && tg_node_is(node, "Div")))
 		return false;
+	if (!first && tg_node_is(node, "Sub"))
+		negate(anatomy);
 	for (int i = 0; i < anatomy->ntargets; i++)
 	{
 		double constant = for_target(&other->known, i);
 
 		if (tg_import_op_in(node, "Add Sub"))
-			anatomy->offsets[i] += tg_node_is(node, "Add") ? constant : -constant;
+			anatomy->offsets[i] += tg_node_is(node, "Add") || !first ? constant : -constant;
 		else
 		{
 			anatomy->scales[i] *= tg_node_is(node, "Mul") ? constant : 1 / constant;
@@ -335,7 +355,7 @@ tg_anatomy_of(TgLoadedModel *model)
 		read_product(anatomy);
 	else
 		read_coefficients(anatomy);
-	while (!tg_node_is(core, "LinearClassifier") && absorb(anatomy, readers[margins->id], margins))
+	while (!tg_node_is(core, "LinearClassifier") && absorb(anatomy, readers, margins))
 		margins = readers[margins->id]->outputs[0];
 	anatomy->has_margins = outputs_need_only(graph, margins->producer);
 	read_classes(anatomy, graph, margins);
