@@ -14,6 +14,7 @@
 #include "tensor/binary.h"
 #include "tensor/convert.h"
 #include "tensor/datum.h"
+#include "tensor/jsonb.h"
 #include "tensor/text.h"
 
 /* A modifier holds the element type in its low bits, and above them the length plus one, or 0. */
@@ -216,12 +217,7 @@ PG_FUNCTION_INFO_V1(tg_tensor_cast_from_jsonb);
 Datum
 tg_tensor_cast_from_jsonb(PG_FUNCTION_ARGS)
 {
-	Jsonb *json = PG_GETARG_JSONB_P(0);
-
-	if (JB_ROOT_IS_OBJECT(json))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("expected nested JSON arrays for a tensor, found an object"));
-	return from_text(JsonbToCString(NULL, &json->root, VARSIZE(json)), PG_GETARG_INT32(1));
+	return from_text(tg_jsonb_tensor_text(&PG_GETARG_JSONB_P(0)->root), PG_GETARG_INT32(1));
 }
 
 PG_FUNCTION_INFO_V1(tg_tensor_cast_to_json);
@@ -239,7 +235,7 @@ tg_tensor_cast_to_jsonb(PG_FUNCTION_ARGS)
 {
 	TgTensor tensor = tg_tensor_from_datum(PG_GETARG_DATUM(0));
 
-	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json_text(&tensor)));
+	PG_RETURN_JSONB_P(tg_jsonb_from_tensor(&tensor));
 }
 
 PG_FUNCTION_INFO_V1(tg_tensor_cast_to_float8);

@@ -13,6 +13,7 @@
 #include "compat.h"
 #include "features/json.h"
 #include "features/reader.h"
+#include "tensor/jsonb.h"
 #include "tensor/text.h"
 
 #define SPACES " \t\r\n"
@@ -188,8 +189,8 @@ tg_json_read(const JsonbValue *value, TgDtype wanted, TgTensor *tensor)
 				return false;
 			if (!(wanted == TG_STRING && read_flat_strings(value->val.binary.data, tensor)) &&
 				!read_flat_numbers(value->val.binary.data, &numerics, tensor))
-				*tensor = tg_literal_read_tensor(
-					JsonbToCString(NULL, value->val.binary.data, value->val.binary.len), wanted);
+				*tensor =
+					tg_literal_read_tensor(tg_jsonb_tensor_text(value->val.binary.data), wanted);
 			return true;
 	}
 }

@@ -35,7 +35,7 @@ INSERT INTO cases (name, expression) VALUES
     ('send', 'tgraph.tensor_send(big(50000000))'),
     ('npy', 'tgraph.from_npy(tgraph.to_npy(big(50000000)))'),
     ('arrays', 'big(20000000)::float8[]::tensor'),
-    ('jsonb', 'big(300000)::jsonb::tensor'),
+    ('jsonb', 'big(1000000)::jsonb::tensor'),
     ('equal and hash', 'big(50000000) = big(50000000), tgraph.tensor_hash(big(50000000))'),
     ('power', 'big(50000000) ^ 1.7'),
     ('transpose', 'tgraph.transpose(big(7000, 7000))'),

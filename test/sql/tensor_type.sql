@@ -60,7 +60,7 @@ SELECT given, pg_temp.try(given) FROM (VALUES
 	($$'[0.1]'::tensor::numeric[]$$), ($$'[[[[[[[1]]]]]]]'::tensor::real[]$$),
 	($$'int8:[[7]]'::tensor::float8$$), ($$'[1,2]'::tensor::float8$$), ($$'"a"'::tensor::float8$$),
 	($$'[1,NaN,-Infinity]'::tensor::jsonb$$), ($$'["NaN",null,1]'::jsonb::tensor$$),
-	($$'{"a":1}'::jsonb::tensor$$), ($$'[[1],[2,3]]'::jsonb::tensor$$),
+	($$'{"a":1}'::jsonb::tensor$$), ($$'[{}]'::jsonb::tensor$$), ($$'[[1],[2,3]]'::jsonb::tensor$$),
 	($$to_jsonb(ROW('int64:[[1]]'::tensor))$$),
 	($$tgraph.shape('[[1,2,3]]')$$), ($$tgraph.shape('1')$$), ($$tgraph.dtype('uint16:[]')$$),
 	-- Whatever is stored can be printed.
