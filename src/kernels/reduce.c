@@ -79,10 +79,13 @@ tg_reduce_kernel(TgReduction reduction, TgDtype dtype, TgIsa isa)
 }
 
 #define DEFINE_CUMULATE(name, T, Wide, identity, operator)                                         \
-	static void name(void *out, const void *in, size_t length, ptrdiff_t step, bool exclusive)     \
+	static void name(void *out, const void *in, size_t length, ptrdiff_t step, bool exclusive,     \
+					 bool resumes)                                                                 \
 	{                                                                                              \
-		T before = (identity);                                                                     \
+		T before = resumes ? ((T *) out)[-step] : (identity);                                      \
                                                                                                    \
+		if (resumes && exclusive)                                                                  \
+			before = (Wide) before operator((const T *) in)[-step];                                \
 		for (ptrdiff_t at = 0; length > 0; length--, at += step)                                   \
 		{                                                                                          \
 			T after = (Wide) before operator((const T *) in)[at];                                  \

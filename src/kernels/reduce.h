@@ -47,9 +47,12 @@ TG_KERNEL_FAMILY(TgReduceKernels, reduce_float64)
 /* NULL if there is none for this element type. */
 extern TgReduceFn tg_reduce_kernel(TgReduction reduction, TgDtype dtype, TgIsa isa);
 
-/* Running sums or products of length elements that lie step apart, in out as in in. */
+/*
+ * Running sums or products of length elements that lie step apart, in out as in in, which may not
+ * overlap. With resumes, they go on from the elements one step before those.
+ */
 typedef void (*TgCumulateFn)(void *out, const void *in, size_t length, ptrdiff_t step,
-							 bool exclusive);
+							 bool exclusive, bool resumes);
 
 /* For any numeric type. */
 extern TgCumulateFn tg_cumulate_kernel(bool product, TgDtype dtype);

@@ -157,3 +157,24 @@ FROM (VALUES ('float32', 2e-6), ('float64', 1e-13)) types (dtype, tolerance),
 	) functions (op, input, expected),
 	LATERAL (SELECT tgraph.apply(op, '{}', (dtype || ':' || input)::tensor)::float8) result (found)
 GROUP BY dtype ORDER BY dtype;
+
+-- Axes so long that they are taken in pieces. The numbers are 0, 1, 2 and so on.
+CREATE FUNCTION pg_temp.counting(n int8) RETURNS tensor LANGUAGE plpgsql
+	AS $$BEGIN RETURN tgraph.apply('Range', '{}', 'int64:0', ('int64:' || n)::tensor, 'int64:1'); END$$;
+
+SELECT exclusive, reverse,
+	tgraph.apply('CumSum', jsonb_build_object('exclusive', exclusive, 'reverse', reverse),
+		pg_temp.counting(n), 'int64:0')::int8[] =
+	ARRAY(SELECT CASE reverse WHEN 0 THEN i * (i + 1) / 2 ELSE (n * (n - 1) - i * (i - 1)) / 2 END -
+		exclusive * i FROM generate_series(0, n - 1) i) AS same
+FROM (VALUES (270000::int8)) size (n), generate_series(0, 1) exclusive, generate_series(0, 1) reverse;
+
+-- With r = 4200000 rows of two, a column sums to r (r - 1), plus r if it is the odd one.
+SELECT tgraph.reduce_sum(x, 0) = 'int64:[17639995800000,17640000000000]' AS sums,
+	tgraph.reduce_max(x) = 'int64:8399999' AS largest,
+	tgraph.reduce_min(x, 0) = 'int64:[0,1]' AS smallest
+FROM tgraph.reshape(pg_temp.counting(8400000), '{-1,2}') x;
+
+SELECT abs(tgraph.reduce_max(tgraph.softmax(x))::float8 * 8400000 - 1) < 1e-6 AS softmax,
+	abs(tgraph.reduce_min(tgraph.log_softmax(x))::float8 + ln(8400000)) < 1e-5 AS log_softmax
+FROM (SELECT tgraph.fill('{8400000}', 200 + 0 * random()) OFFSET 0) large (x);

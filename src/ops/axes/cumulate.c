@@ -52,17 +52,20 @@ run_cumulate(const TgRun *run)
 {
 	const Cumulate *plan = run->params;
 	size_t size = tg_dtype_size(run->out[0].type->dtype);
-	int64 first = plan->reverse ? plan->length - 1 : 0;
+	int64 step = plan->reverse ? -plan->inner : plan->inner;
 
 	for (int64 line = 0; line < run->rows * plan->outer; line++)
 		for (int64 column = 0; column < plan->inner; column++)
-		{
-			size_t start = ((line * plan->length + first) * plan->inner + column) * size;
+			for (int64 done = 0; done < plan->length; done += TG_INTERRUPT_ELEMENTS)
+			{
+				int64 first = plan->reverse ? plan->length - 1 - done : done;
+				size_t start = ((line * plan->length + first) * plan->inner + column) * size;
 
-			CHECK_FOR_INTERRUPTS();
-			plan->kernel((char *) run->out[0].data + start, (char *) run->in[0].data + start,
-						 plan->length, plan->reverse ? -plan->inner : plan->inner, plan->exclusive);
-		}
+				CHECK_FOR_INTERRUPTS();
+				plan->kernel((char *) run->out[0].data + start, (char *) run->in[0].data + start,
+							 Min(TG_INTERRUPT_ELEMENTS, plan->length - done), step, plan->exclusive,
+							 done > 0);
+			}
 }
 
 #define CUMULATE(op_name, product)                                                                 \

@@ -16,6 +16,11 @@
 #include "ops/gradient.h"
 #include "ops/operands.h"
 
+/* The most elements that a kernel should take along an axis, as it does not check for interrupts.
+ */
+#define LONG_RUN (1 << 23)
+#define MIN_PIECE 16
+
 /* Takes [outer, length, inner]. */
 typedef struct Pass
 {
@@ -25,6 +30,7 @@ typedef struct Pass
 	int64 in_bytes; /* for each of outer */
 	int64 out_bytes;
 	int64 group; /* how many of outer to take between checks for interrupts */
+	int64 piece; /* if not 0, each stretch of this length gets a result of its own */
 } Pass;
 
 typedef struct Reduce
@@ -34,7 +40,7 @@ typedef struct Reduce
 	TgMapFn divide; /* for a mean */
 	TgTensor *divisor;
 	int npasses;
-	Pass passes[TG_MAX_RANK / 2];
+	Pass passes[TG_MAX_RANK];
 } Reduce;
 
 static Pass *
@@ -49,6 +55,34 @@ add_pass(Reduce *reduce, const TgType *type, int from, int to, TgDtype result)
 	pass->out_bytes = pass->inner * (int64) tg_dtype_size(result);
 	pass->group = TG_INTERRUPT_ELEMENTS / Max(pass->length * pass->inner, 1) + 1;
 	return pass;
+}
+
+/* Cuts a pass that would be too long into pieces, and adds one that reduces their results. */
+static void
+split_pass(Reduce *reduce, Pass *pass, TgDtype dtype)
+{
+	int64 piece = Max(LONG_RUN / pass->inner, MIN_PIECE);
+	int64 pieces = (pass->length + piece - 1) / piece;
+
+	if (pieces == 1)
+		return;
+	pass->piece = piece;
+	pass->out_bytes *= pieces;
+	add_pass(reduce, &TG_TYPE(dtype, pass->outer, pieces, pass->inner), 1, 2, dtype);
+}
+
+static void
+run_pieces(const Reduce *reduce, const Pass *pass, char *out, const char *in)
+{
+	int64 line_bytes = pass->in_bytes / pass->length;
+
+	for (int64 slice = 0; slice < pass->outer; slice++)
+		for (int64 first = 0; first < pass->length; first += pass->piece, out += line_bytes)
+		{
+			CHECK_FOR_INTERRUPTS();
+			reduce->kernel(out, in + slice * pass->in_bytes + first * line_bytes, 1,
+						   Min(pass->piece, pass->length - first), pass->inner);
+		}
 }
 
 static void
@@ -75,7 +109,10 @@ run_reduce(const TgRun *run)
 
 	for (const Pass *pass = reduce->passes; pass < last; pass++)
 	{
-		run_pass(reduce, pass, scratch, in, 1);
+		if (pass->piece > 0)
+			run_pieces(reduce, pass, scratch, in);
+		else
+			run_pass(reduce, pass, scratch, in, 1);
 		in = scratch;
 		scratch += pass->outer * pass->out_bytes;
 	}
@@ -153,7 +190,7 @@ prepare_reduce(TgCall *call)
 			to++;
 		if (tg_type_span(&type, from, to) == 1)
 			continue;
-		add_pass(reduce, &type, from, to, type.dtype);
+		split_pass(reduce, add_pass(reduce, &type, from, to, type.dtype), type.dtype);
 		for (int axis = from; axis < to; axis++)
 			type.dims[axis] = 1;
 	}
@@ -289,6 +326,27 @@ infer_softmax(TgCall *call)
 	return true;
 }
 
+/* A very long one is left to ops that check for interrupts. */
+static bool
+expand_softmax(TgBuilder *builder, const TgNode *node, TgValue **outputs)
+{
+	TgValue *x = node->inputs[0], *axes, *terms, *total;
+	const TgType *in = tg_input_type(node, 0);
+	int axis = tg_expect_axis(node, tg_node_int(node, "axis", -1), in->rank);
+
+	if (!tg_dtype_is_float(in->dtype) || tg_type_span(in, axis, in->rank) <= LONG_RUN)
+		return false;
+	axes = TG_INTS(builder, axis);
+	x = tg_emit(builder, "Sub", x, tg_emit(builder, "ReduceMax", x, axes));
+	terms = tg_emit(builder, "Exp", x);
+	total = tg_emit(builder, "ReduceSum", terms, axes);
+	if (strcmp(node->op_type, "Softmax") == 0)
+		outputs[0] = tg_emit(builder, "Div", terms, total);
+	else
+		outputs[0] = tg_emit(builder, "Sub", x, tg_emit(builder, "Log", total));
+	return true;
+}
+
 static bool
 expand_hardmax(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 {
@@ -315,8 +373,8 @@ expand_hardmax(TgBuilder *builder, const TgNode *node, TgValue **outputs)
 #define ON_AXIS(op_name) .name = op_name, .min_inputs = 1, .max_inputs = 1, .attributes = "axis"
 #define SOFTMAX(op_name, reduction)                                                                \
 	ON_AXIS(op_name), .variant = TG_REDUCE_##reduction,                                            \
-					  .flags = TG_OP_MANY_ROWS | TG_OP_TAKES_MISSING, .infer = infer_softmax,      \
-					  .gradient = tg_gradient_softmax, .run = run_reduce
+					  .flags = TG_OP_MANY_ROWS | TG_OP_TAKES_MISSING, .expand = expand_softmax,    \
+					  .infer = infer_softmax, .gradient = tg_gradient_softmax, .run = run_reduce
 
 static const TgOp reduce_ops[] = {
 	{REDUCE("ReduceSum", SUM), .prepare = prepare_reduce},

@@ -17,6 +17,7 @@
 
 /* The side of the cubes that a product is cut into between checks for interrupts. */
 #define BLAS_BLOCK 1024
+#define BLAS_DEPTH 512 /* half a cube; OpenBLAS cuts the depth finer than that anyway */
 #define PLAIN_BLOCK 256
 
 /* The multiply-adds from which OpenBLAS is worth its overhead. */
@@ -268,6 +269,7 @@ static void
 multiply_in_blocks(const Dense *dense, int64 rows, const char *a, const char *b, char *c)
 {
 	int64 block = dense->blas ? BLAS_BLOCK : PLAIN_BLOCK;
+	int64 depth = dense->blas && dense->columns > 1 ? BLAS_DEPTH : block;
 	int64 size = (int64) tg_dtype_size(dense->dtype);
 	TgPlainProduct p = {.dtype = dense->dtype, .c_stride = dense->columns};
 
@@ -278,12 +280,12 @@ multiply_in_blocks(const Dense *dense, int64 rows, const char *a, const char *b,
 
 	for (int64 i = 0; i < rows; i += block)
 		for (int64 j = 0; j < dense->columns; j += block)
-			for (int64 k = 0; k == 0 || k < dense->depth; k += block)
+			for (int64 k = 0; k == 0 || k < dense->depth; k += depth)
 			{
 				CHECK_FOR_INTERRUPTS();
 				p.rows = Min(block, rows - i);
 				p.columns = Min(block, dense->columns - j);
-				p.depth = Min(block, dense->depth - k);
+				p.depth = Min(depth, dense->depth - k);
 				p.a = a + size * (i * p.a_strides[0] + k * p.a_strides[1]);
 				p.b = b + size * (k * p.b_strides[0] + j * p.b_strides[1]);
 				p.c = c + size * (i * p.c_stride + j);

@@ -118,8 +118,13 @@ prepare_gather(TgCall *call)
 	if (indexes->data != NULL && call->purpose != TG_PURPOSE_ONCE)
 	{
 		gather->offsets = tg_memory_allocate(gather->count * sizeof(int64));
-		find_offsets(gather, call->node, indexes->data, indexes->type.dtype, 0, gather->count,
-					 gather->offsets);
+		for (int64 first = 0; first < gather->count; first += TG_INTERRUPT_ELEMENTS)
+		{
+			CHECK_FOR_INTERRUPTS();
+			find_offsets(gather, call->node, indexes->data, indexes->type.dtype, first,
+						 Min(TG_INTERRUPT_ELEMENTS, gather->count - first),
+						 gather->offsets + first);
+		}
 		call->run = run_constant_indexes;
 	}
 }
