@@ -26,7 +26,12 @@ gather(const void *numbers, TgInts places)
 #if TG_VECTOR_BYTES == 64
 	return (TgInts) _mm512_i32gather_epi32((__m512i) places, numbers, sizeof(int32_t));
 #else
-	return (TgInts) _mm256_i32gather_epi32(numbers, (__m256i) places, sizeof(int32_t));
+	/* On most processors that have no more than AVX2, its gather is slower than this. */
+	const int32_t __attribute__((may_alias)) *from = numbers;
+	TgInts found;
+
+	UNROLL for (int lane = 0; lane < TG_LANES; lane++) found[lane] = from[(uint32_t) places[lane]];
+	return found;
 #endif
 }
 
@@ -133,7 +138,15 @@ typedef int8_t LaneBytes __attribute__((vector_size(TG_LANES), may_alias));
 TG_INLINE void
 store_lanes(uint8_t *plane, TgInts values)
 {
+#if TG_VECTOR_BYTES == 32
+	/* GCC would convert lane by lane. */
+	__m256i low = _mm256_shuffle_epi8((__m256i) values, _mm256_set1_epi32(0x0C080400));
+
+	_mm_storeu_si64(
+		plane, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+#else
 	*(LaneBytes *) plane = __builtin_convertvector(values, LaneBytes);
+#endif
 }
 
 /* Writes the two planes of one slice of a probe's bounds. */
