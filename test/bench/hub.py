@@ -116,8 +116,8 @@ def save_resnet(connection: harness.Connection) -> None:
     """As "resnet", with the manual's decoding, resizing and normalising in front."""
     save(connection, "resnet", image_classifier(), {})
     page = Path("docs/images.md").read_text(encoding="utf-8")
-    (recipe,) = re.findall(r"SELECT tgraph.save\('resnet', tgraph.define.*?;", page, re.DOTALL)
-    connection.execute(recipe)
+    (recipe,) = re.findall(r"SELECT tgraph.save\('net', tgraph.define.*?;", page, re.DOTALL)
+    connection.execute(recipe.replace("'net'", "'resnet'"))
 
 
 def load_rows(connection: harness.Connection, columns: str, rows: list[tuple[Any, ...]]) -> None:
