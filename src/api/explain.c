@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "api/result.h"
@@ -16,7 +14,6 @@
 typedef struct Call
 {
 	TgModelRef *ref;
-	bool by_name;
 	TgColumns columns;
 	MemoryContext context; /* of the explainer */
 	TgLoadedModel *model;  /* NULL while there is no explainer */
@@ -29,8 +26,7 @@ create_call(FunctionCallInfo fcinfo)
 	MemoryContext previous = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 	Call *call = palloc0(sizeof(Call));
 
-	call->ref = tg_model_ref_create(CurrentMemoryContext);
-	call->by_name = get_fn_expr_argtype(fcinfo->flinfo, 0) == TEXTOID;
+	call->ref = tg_model_ref_for_argument(fcinfo, 0);
 	call->columns = tg_columns_of_call(fcinfo, 1);
 	call->context =
 		AllocSetContextCreate(CurrentMemoryContext, "tgraph explainer", ALLOCSET_DEFAULT_SIZES);
@@ -41,9 +37,7 @@ create_call(FunctionCallInfo fcinfo)
 static TgExplainer *
 find_explainer(Call *call, Datum argument)
 {
-	TgLoadedModel *model =
-		call->by_name ? tg_model_by_name(call->ref, DatumGetTextPP(argument), GetUserId(), NULL)
-					  : tg_model_by_value(call->ref, argument);
+	TgLoadedModel *model = tg_model_by_argument(call->ref, argument);
 
 	if (model != call->model)
 	{

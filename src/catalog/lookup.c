@@ -74,6 +74,7 @@ typedef struct ValueMemo
 
 struct TgModelRef
 {
+	bool takes_names;	  /* if it is for an argument */
 	TgLoadedModel *model; /* pinned; NULL at first */
 	NameMemo *memo;		  /* may have gone to another name since */
 	MemoryContextCallback callback;
@@ -372,14 +373,28 @@ argument_is_name(FunctionCallInfo fcinfo, int argument)
 	return tg_model_type_is_name(type);
 }
 
-TgLoadedModel *
-tg_model_argument(FunctionCallInfo fcinfo, int argument)
+TgModelRef *
+tg_model_ref_for_argument(FunctionCallInfo fcinfo, int argument)
 {
 	TgModelRef *ref = tg_model_ref_create(CurrentMemoryContext);
 
-	if (argument_is_name(fcinfo, argument))
-		return tg_model_by_name(ref, PG_GETARG_TEXT_PP(argument), GetUserId(), NULL);
-	return tg_model_by_value(ref, PG_GETARG_DATUM(argument));
+	ref->takes_names = argument_is_name(fcinfo, argument);
+	return ref;
+}
+
+TgLoadedModel *
+tg_model_by_argument(TgModelRef *ref, Datum model)
+{
+	if (ref->takes_names)
+		return tg_model_by_name(ref, DatumGetTextPP(model), GetUserId(), NULL);
+	return tg_model_by_value(ref, model);
+}
+
+TgLoadedModel *
+tg_model_argument(FunctionCallInfo fcinfo, int argument)
+{
+	return tg_model_by_argument(tg_model_ref_for_argument(fcinfo, argument),
+								PG_GETARG_DATUM(argument));
 }
 
 Datum

@@ -34,7 +34,11 @@ extern TgLoadedModel *tg_model_peek(TgModelRef *ref, const text *name);
 /* Whether a MODEL argument of this type is a name, and not a value. */
 extern bool tg_model_type_is_name(Oid type);
 
-/* A function's MODEL argument of either kind. It stays pinned while the current context lasts. */
+/* A reference, in the current context, for the values that a function's MODEL argument takes. */
+extern TgModelRef *tg_model_ref_for_argument(FunctionCallInfo fcinfo, int argument);
+extern TgLoadedModel *tg_model_by_argument(TgModelRef *ref, Datum model);
+
+/* Both at once. The model stays pinned while the current context lasts. */
 extern TgLoadedModel *tg_model_argument(FunctionCallInfo fcinfo, int argument);
 
 /* The same as a detoasted value, which is not loaded into the cache. */

@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "catalog/lookup.h"
@@ -19,7 +18,6 @@
 typedef struct Call
 {
 	TgModelRef *ref;
-	bool by_name;
 	TgColumns columns;
 	Datum *values;
 	bool *nulls;
@@ -35,8 +33,7 @@ create_call(FunctionCallInfo fcinfo)
 	MemoryContext previous = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 	Call *call = palloc0(sizeof(Call));
 
-	call->ref = tg_model_ref_create(CurrentMemoryContext);
-	call->by_name = tg_model_type_is_name(get_fn_expr_argtype(fcinfo->flinfo, 0));
+	call->ref = tg_model_ref_for_argument(fcinfo, 0);
 	call->columns = tg_columns_of_call(fcinfo, 1);
 	if (PG_NARGS() > 2 && IsA(fcinfo->flinfo->fn_expr, FuncExpr))
 		tg_simplify_name_columns(((FuncExpr *) fcinfo->flinfo->fn_expr)->args, &call->columns);
@@ -69,8 +66,7 @@ tg_one_row_call(FunctionCallInfo fcinfo, TgAnswerKind kind)
 		PG_RETURN_NULL();
 	if (call == NULL)
 		call = fcinfo->flinfo->fn_extra = create_call(fcinfo);
-	model = call->by_name ? tg_model_by_name(call->ref, PG_GETARG_TEXT_PP(0), GetUserId(), NULL)
-						  : tg_model_by_value(call->ref, PG_GETARG_DATUM(0));
+	model = tg_model_by_argument(call->ref, PG_GETARG_DATUM(0));
 	if (model != call->model)
 		switch_model(call, model, kind);
 	for (int i = 0; i < call->columns.count; i++)

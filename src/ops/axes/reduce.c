@@ -16,8 +16,7 @@
 #include "ops/gradient.h"
 #include "ops/operands.h"
 
-/* The most elements that a kernel should take along an axis, as it does not check for interrupts.
- */
+/* The most elements that a kernel should take along an axis: it checks for no interrupt. */
 #define LONG_RUN (1 << 23)
 #define MIN_PIECE 16
 
